@@ -1,0 +1,1 @@
+"""The `gyronet` command."""

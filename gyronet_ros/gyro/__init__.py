@@ -1,0 +1,1 @@
+"""Gyro-Net: the network, its training, and the streaming corrector."""

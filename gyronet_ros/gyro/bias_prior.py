@@ -1,0 +1,51 @@
+"""What the training recordings tell the tracker about this IMU's bias."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gyronet_ros.imu import rest, vibration
+from gyronet_ros.imu.samples import ImuSeries
+from gyronet_ros.imu.tracker import BiasPrior
+from gyronet_ros.recordings.referenced import Referenced
+
+MIN_SIGMA = 2e-4  # rad/s
+SIGMA_OF_ONE_RECORDING = 2e-3  # rad/s: one recording says nothing of another day.
+SHIFT_SHRINKAGE = 0.2  # Pulls the shift to zero unless the rests are far calmer than the motion.
+MAX_REST_DEPARTURE = 0.01  # rad/s. More than that was a steady turn.
+
+
+def fit_bias_prior(
+    recordings: Sequence[Referenced], matrix: np.ndarray, offsets: np.ndarray
+) -> BiasPrior:
+    """`offsets` holds each recording's own offset, as `fit_calibration` gives them."""
+    count = len(recordings)
+    sigma = np.full(3, SIGMA_OF_ONE_RECORDING)
+    if count > 1:  # The spread to expect of one more recording.
+        sigma = (offsets.std(axis=0) * np.sqrt((count + 1) / (count - 1))).clip(min=MIN_SIGMA)
+    usual, moment, weight = [], np.zeros(3), SHIFT_SHRINKAGE
+    for recording, offset in zip(recordings, offsets, strict=True):
+        levels = vibration.levels(recording.imu.samples, 1 / recording.imu.rate)
+        usual.append(levels.mean())
+        ends, rates = _rests(recording.imu)
+        departures = rates @ matrix.T + offset
+        still = np.linalg.norm(departures, axis=1) < MAX_REST_DEPARTURE
+        if still.any():
+            calmer = np.median(levels[ends[still]]) - usual[-1]
+            moment += calmer * np.median(departures[still], axis=0)
+            weight += calmer**2
+    return BiasPrior(sigma, float(np.mean(usual)), moment / weight)
+
+
+def _rests(imu: ImuSeries) -> tuple[np.ndarray, np.ndarray]:
+    """The last sample and the mean rate of every window that shows rest."""
+    size = max(1, round(rest.BLOCK * imu.rate))
+    means = imu.samples[: len(imu) // size * size].reshape(-1, size, 6).mean(axis=1)
+    window, ends, rates = rest.new_window(), [], []
+    for index, block in enumerate(np.column_stack([np.ones(len(means)), means]) * size / imu.rate):
+        rest.add_block(window, block)
+        quiet, mean, _ = rest.examine(window)
+        if quiet:
+            ends.append(index * size)
+            rates.append(mean[:3])
+    return np.array(ends, dtype=np.int64), np.reshape(rates, (-1, 3))

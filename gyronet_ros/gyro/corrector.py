@@ -1,0 +1,63 @@
+"""Gyro-Net on a live stream."""
+
+import numpy as np
+
+from gyronet_ros.backend_settings import BackendSettings
+from gyronet_ros.gyro import memory
+from gyronet_ros.gyro.backends import create_backend
+from gyronet_ros.gyro.model import GyroModel
+from gyronet_ros.imu.compiled import compiled
+from gyronet_ros.imu.resampling import RateMatcher
+from gyronet_ros.imu.stream import Continuity
+
+MAX_DEPARTURE = 0.05  # rad/s from the fixed offset: a crash must not linger in the mean.
+
+
+class GyroCorrector:
+    """corrected = calibration @ measured + offset, where offset is the network's running mean.
+
+    The network's own output jumps with every gust. A filter downstream takes the gyro's bias for
+    a slow random walk, so only the mean is published, and it carries on through gaps.
+    """
+
+    def __init__(self, model: GyroModel, backend: BackendSettings | None = None) -> None:
+        self.backend = create_backend(model, backend or BackendSettings())
+        self.rate_matcher = RateMatcher(model.rate)
+        self._timing = (1 / model.rate, model.pooling, model.steadying)
+        self._calibration = model.weights["calibration"].astype(np.float64)
+        self._fixed_offset = model.weights["offset"].astype(np.float64)
+        self._memory = np.zeros(memory.STATE_SIZE)
+        self._count = 0
+        self.offset = self._fixed_offset.copy()
+
+    def correct(self, stamp: int, sample: np.ndarray, continuity: Continuity) -> np.ndarray:
+        if continuity is not Continuity.NEXT:
+            self.rate_matcher.restart()
+            self._count = 0
+            if continuity is Continuity.START:
+                self._memory[:], self.offset[:] = 0.0, self._fixed_offset
+        for network_input in self.rate_matcher.push(stamp, sample):
+            pooling_gain, mean_gain = memory.advance(self._memory, network_input, *self._timing)
+            output = self.backend.step(network_input, pooling_gain, self._count)
+            _steady(self.offset, output, mean_gain, self._fixed_offset)
+            self._count += 1
+        return _corrected(sample, self._calibration, self.offset)
+
+
+@compiled
+def _steady(offset: np.ndarray, output: np.ndarray, gain: float, centre: np.ndarray) -> None:
+    for axis in range(3):
+        departure = output[axis] - centre[axis]
+        if np.isfinite(departure):
+            guess = centre[axis] + min(max(departure, -MAX_DEPARTURE), MAX_DEPARTURE)
+            offset[axis] += gain * (guess - offset[axis])
+
+
+@compiled
+def _corrected(sample: np.ndarray, calibration: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    result = sample.copy()
+    for axis in range(3):
+        result[axis] = offset[axis]
+        for other in range(3):
+            result[axis] += calibration[axis, other] * sample[other]
+    return result

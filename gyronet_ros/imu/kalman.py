@@ -1,0 +1,61 @@
+"""The Kalman update that the compiled filters share."""
+
+import numpy as np
+
+from gyronet_ros.imu.compiled import compiled, vectorised
+
+
+@vectorised
+def observe(
+    covariance: np.ndarray, error: np.ndarray, row: np.ndarray, residual: float, variance: float
+) -> None:
+    """Fuse one scalar, residual = row @ true error + noise, into `error` and `covariance`."""
+    size = len(error)
+    cross = np.zeros(size)
+    for state in range(size):
+        if row[state] != 0.0:
+            residual -= row[state] * error[state]
+            for other in range(size):
+                cross[other] += row[state] * covariance[state, other]
+    for state in range(size):
+        variance += row[state] * cross[state]
+    # Scaled once, so that the covariance stays symmetric to the last bit.
+    deviation = np.sqrt(variance)
+    for state in range(size):
+        cross[state] /= deviation
+    for state in range(size):
+        error[state] += cross[state] * residual / deviation
+        for other in range(size):
+            covariance[state, other] -= cross[state] * cross[other]
+
+
+@compiled
+def observe_state(
+    covariance: np.ndarray, error: np.ndarray, state: int, residual: float, variance: float
+) -> None:
+    row = np.zeros(len(error))
+    row[state] = 1.0
+    observe(covariance, error, row, residual, variance)
+
+
+@compiled
+def forget(covariance: np.ndarray, first: int, count: int, deviation: float) -> None:
+    """Make `count` states from `first` on independent of all others, with that deviation."""
+    for state in range(first, first + count):
+        for other in range(len(covariance)):
+            covariance[state, other] = covariance[other, state] = 0.0
+        covariance[state, state] = deviation**2
+
+
+@compiled
+def place(matrix: np.ndarray, row: int, column: int, block: np.ndarray) -> None:
+    """A slice assignment, which numba would take seconds to compile."""
+    for down in range(block.shape[0]):
+        for across in range(block.shape[1]):
+            matrix[row + down, column + across] = block[down, across]
+
+
+@compiled
+def add(target: np.ndarray, values: np.ndarray, factor: float) -> None:
+    for index in range(len(target)):
+        target[index] += factor * values[index]

@@ -1,0 +1,85 @@
+"""From the driver's rate to a network's."""
+
+import numpy as np
+
+from gyronet_ros.imu.samples import SECOND, ImuSeries
+
+RATE_TOLERANCE = 0.1
+
+
+class Resampler:
+    """Means over consecutive periods that end on multiples of the period in header time.
+
+    The signal is taken as linear between samples, which bridges lost ones. The mean is the
+    anti-aliasing filter: its nulls lie on the frequencies that would fold onto slow motion.
+    """
+
+    def __init__(self, period: int) -> None:
+        self._period = period
+        self.restart()
+
+    def restart(self) -> None:
+        self._stamp: int | None = None
+
+    def push(self, stamp: int, sample: np.ndarray) -> list[tuple[int, np.ndarray]]:
+        if self._stamp is None:
+            self._stamp, self._sample = stamp, sample
+            self._area = sample * (stamp % self._period)
+            return []
+        means = []
+        start, first = self._stamp, self._sample
+        for end in range(start - start % self._period + self._period, stamp + 1, self._period):
+            last = first + (sample - first) * ((end - start) / (stamp - start))
+            area = self._area + (first + last) * (0.5 * (end - start))
+            means.append((end, area / self._period))
+            start, first, self._area = end, last, np.zeros_like(area)
+        self._area = self._area + (first + sample) * (0.5 * (stamp - start))
+        self._stamp, self._sample = stamp, sample
+        return means
+
+
+class RateMatcher:
+    """Passes samples through untouched while they come at about `rate`; else resamples them.
+
+    Averaging would dull the vibration that a gyro model was trained on, so it isn't done for a
+    clock that is merely a little off, nor for jitter.
+    """
+
+    def __init__(self, rate: float) -> None:
+        self._rate = rate
+        self._resampler = Resampler(round(SECOND / rate))
+        self.resampling = False
+        self.restart()
+
+    def restart(self) -> None:
+        self._resampler.restart()
+        self._counted_from: int | None = None
+        self._count = 0
+
+    def push(self, stamp: int, sample: np.ndarray) -> list[np.ndarray]:
+        if self._counted_from is None:
+            self._counted_from = stamp
+        elif stamp - self._counted_from >= SECOND:
+            measured = self._count * SECOND / (stamp - self._counted_from)
+            self.resampling = not _about_equal(measured, self._rate)
+            self._counted_from, self._count = stamp, 0
+            if not self.resampling:
+                self._resampler.restart()
+        self._count += 1
+        if self.resampling:
+            return [mean for _, mean in self._resampler.push(stamp, sample)]
+        return [sample]
+
+
+def at_rate(series: ImuSeries, rate: float) -> ImuSeries:
+    """A whole series as `RateMatcher` would pass it on, each mean stamped at its middle."""
+    if _about_equal(series.rate, rate):
+        return series
+    period = round(SECOND / rate)
+    resampler = Resampler(period)
+    means = [mean for stamp, sample in series for mean in resampler.push(stamp, sample)]
+    return ImuSeries.of([end - period // 2 for end, _ in means], [mean for _, mean in means])
+
+
+def _about_equal(measured: float, rate: float) -> bool:
+    return abs(measured / rate - 1) <= RATE_TOLERANCE

@@ -1,0 +1,63 @@
+"""Telling rest, with or without the motors running, from motion.
+
+Vibration is fast, so it cancels in the integrals of rate and force. At rest both integrals are
+straight lines in time, whatever the biases are. A steady turn about the vertical and a perfectly
+smooth cruise look the same; callers rule those out with what they have learned before.
+"""
+
+import numpy as np
+
+from gyronet_ros.imu.compiled import compiled
+from gyronet_ros.imu.rotations import apply, length, skew
+
+BLOCK = 0.05  # s of samples in a row of the window
+BLOCKS = 20
+MAX_ANGLE_JITTER = 1e-3  # rad, RMS about the straight line
+MAX_VELOCITY_JITTER = 0.012  # m/s
+MIN_TILT_RATE = 2e-3  # rad/s that gravity must turn by, beyond its noise, to rule out rest
+
+
+def new_window() -> np.ndarray:
+    """Rows of (duration, integral of the six values), oldest first."""
+    return np.zeros((BLOCKS, 7))
+
+
+@compiled
+def add_block(window: np.ndarray, block: np.ndarray) -> None:
+    for column in range(7):
+        for row in range(BLOCKS - 1):
+            window[row, column] = window[row + 1, column]
+        window[BLOCKS - 1, column] = block[column]
+
+
+@compiled
+def examine(window: np.ndarray) -> tuple[bool, np.ndarray, float]:
+    """Whether the window shows rest, the mean sample in it, and the angle's jitter in rad."""
+    if window[0, 0] == 0.0:
+        return False, np.zeros(6), 0.0
+    centred = np.empty((7, BLOCKS))
+    for column in range(7):
+        total = mean = 0.0
+        for row in range(BLOCKS):
+            total += window[row, column]
+            centred[column, row] = total
+            mean += total / BLOCKS
+        for row in range(BLOCKS):
+            centred[column, row] -= mean
+    times = centred[0]
+    spread = length(times) ** 2
+    bend = times * times - spread / BLOCKS
+    slopes = apply(centred[1:], times) / spread
+    residuals = np.empty((6, BLOCKS))
+    for column in range(6):
+        for row in range(BLOCKS):
+            residuals[column, row] = centred[column + 1, row] - slopes[column] * times[row]
+    angle_jitter = length(residuals[:3].ravel()) / np.sqrt(BLOCKS)
+    velocity_jitter = length(residuals[3:].ravel()) / np.sqrt(BLOCKS)
+
+    # A slow tilt bends the velocity into a parabola, which then explains nearly all its jitter.
+    curve = apply(residuals[3:], bend) / length(bend)
+    tilt_rate = 2 * length(apply(skew(slopes[3:]), curve)) / length(bend) / length(slopes[3:]) ** 2
+    tilting = tilt_rate > MIN_TILT_RATE and length(curve) > 0.9 * velocity_jitter * np.sqrt(BLOCKS)
+    quiet = angle_jitter < MAX_ANGLE_JITTER and velocity_jitter < MAX_VELOCITY_JITTER
+    return quiet and not tilting, slopes, angle_jitter

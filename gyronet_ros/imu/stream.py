@@ -1,0 +1,119 @@
+"""The checks between a driver and any estimator: units, finite values, and increasing stamps."""
+
+import enum
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
+from gyronet_ros.settings import Settings, choice
+
+GYRO_UNITS = {"rad/s": 1.0, "deg/s": math.pi / 180}
+ACCEL_UNITS = {"m/s^2": 1.0, "g": GRAVITY}
+LONG_GAP = SECOND // 4  # Shorter gaps are bridged.
+RESTART = SECOND  # A stamp this far back is a new run, not a late sample.
+MAX_MAGNITUDE = 1e5  # Beyond any IMU in any unit; such a value would overflow a filter.
+
+
+@dataclass(frozen=True)
+class Units(Settings):
+    gyro_unit: str = choice("rad/s", tuple(GYRO_UNITS), "Unit of the input's angular velocity")
+    accel_unit: str = choice("m/s^2", tuple(ACCEL_UNITS), "Unit of the input's acceleration")
+
+    @property
+    def to_si(self) -> np.ndarray:
+        return np.repeat([GYRO_UNITS[self.gyro_unit], ACCEL_UNITS[self.accel_unit]], 3)
+
+
+class Continuity(enum.Enum):
+    START = enum.auto()  # The first sample, or time went back: estimators start afresh.
+    GAP = enum.auto()  # After a long gap: windows restart, what was learned stays.
+    NEXT = enum.auto()
+
+
+class Accepted(NamedTuple):
+    stamp: int
+    sample: np.ndarray  # SI units
+    continuity: Continuity
+    payload: Any  # Whatever the caller needs back with the sample, such as its message.
+
+
+class StreamGuard:
+    """Passes valid samples on at once. Only the first after a jump waits for the next to decide."""
+
+    def __init__(self, units: Units | None = None) -> None:
+        self._scale = units.to_si if units and units != Units() else None
+        self.dropped: Counter[str] = Counter()
+        self.gaps = 0
+        self.restarts = 0
+        self.reset()
+
+    def reset(self) -> None:
+        self._last: int | None = None
+        self._held: Accepted | None = None
+
+    def push(self, stamp: int, sample: np.ndarray, payload: Any = None) -> list[Accepted]:
+        if not math.hypot(*sample.tolist()) < MAX_MAGNITUDE:
+            self.dropped["not finite"] += 1
+            return []
+        if self._scale is not None:
+            sample = sample * self._scale
+        accepted = self._decide_held(stamp)
+        step = 0 if self._last is None else stamp - self._last
+        if self._last is None or 0 < step <= LONG_GAP:
+            continuity = Continuity.START if self._last is None else Continuity.NEXT
+            accepted.append(Accepted(stamp, sample, continuity, payload))
+            self._last = stamp
+        elif step > 0 or step < -RESTART:
+            continuity = Continuity.GAP if step > 0 else Continuity.START
+            self._held = Accepted(stamp, sample, continuity, payload)
+        elif stamp == 0:
+            self.dropped["zero stamp"] += 1
+        else:
+            self.dropped["out of order" if step else "repeated stamp"] += 1
+        return accepted
+
+    def finish(self) -> None:
+        """The stream has ended, so nothing will confirm a sample that waits."""
+        if self._held is not None:
+            self.dropped["stray stamp"] += 1
+            self._held = None
+
+    def _decide_held(self, next_stamp: int) -> list[Accepted]:
+        held = self._held
+        if held is None or self._last is None:
+            return []
+        back_on_track = -RESTART <= next_stamp - self._last <= LONG_GAP
+        if next_stamp <= held.stamp or (back_on_track and next_stamp - held.stamp > LONG_GAP):
+            self.finish()
+            return []
+        self._held, self._last = None, held.stamp
+        if held.continuity is Continuity.GAP:
+            self.gaps += 1
+        else:
+            self.restarts += 1
+        return [held]
+
+    def summary(self) -> str:
+        """What went wrong with the stream so far; empty if nothing did."""
+        notes = [f"dropped {count} ({reason})" for reason, count in self.dropped.items()]
+        if self.gaps:
+            notes.append(f"{self.gaps} gap(s) over {LONG_GAP / SECOND:g} s")
+        if self.restarts:
+            notes.append(f"time went back {self.restarts} time(s)")
+        return ", ".join(notes)
+
+
+def longest_valid_run(series: ImuSeries) -> ImuSeries:
+    """The samples that the guard accepts, from the longest stretch in which time never restarts."""
+    guard = StreamGuard()
+    runs: list[list[int]] = []
+    for index, (stamp, sample) in enumerate(series):
+        for accepted in guard.push(stamp, sample, index):
+            if accepted.continuity is Continuity.START:
+                runs.append([])
+            runs[-1].append(accepted.payload)
+    return series[np.array(max(runs, key=len, default=[]), dtype=np.int64)]

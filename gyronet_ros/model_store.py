@@ -1,0 +1,121 @@
+"""Model folders: a `gyro` part, a `displacement` part, or both. See docs/formats.md."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gyronet_ros.errors import ModelError
+from gyronet_ros.files import replacing, shipped
+
+FORMAT_VERSION = 1
+CARD, WEIGHTS, TORCHSCRIPT = "card.json", "weights.npz", "network.pt"
+MAX_FILE_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class ModelPart:
+    folder: Path
+    card: dict[str, Any]
+
+    def verified(self, name: str) -> Path:
+        """One of the part's files, once it is known to be the one that the card describes."""
+        path = self.folder / name
+        if not path.is_file():
+            raise ModelError(f"the model is damaged: {path} is missing")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ModelError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+        if _digest(path) != self.card["sha256"].get(name):
+            raise ModelError(f"the model is damaged: {path} doesn't match the checksum in its card")
+        return path
+
+    def numbers(self, key: str, shape: tuple[int, ...], low: float, high: float) -> np.ndarray:
+        """An entry of the card; dots in `key` lead into nested entries."""
+        try:
+            values = np.array(reduce(getitem, key.split("."), self.card), dtype=np.float64)
+            if values.shape == shape and ((low <= values) & (values <= high)).all():
+                return values
+        except (KeyError, TypeError, ValueError):
+            pass
+        raise ModelError(f"the model is damaged: {self.folder / CARD} has no valid {key}")
+
+    def number(self, key: str, low: float, high: float) -> float:
+        return float(self.numbers(key, (), low, high))
+
+    def weights(self) -> dict[str, np.ndarray]:
+        with np.load(self.verified(WEIGHTS), allow_pickle=False) as archive:
+            weights = dict(archive)
+        if not all(np.isfinite(array).all() for array in weights.values()):
+            raise ModelError(f"the model is damaged: {self.folder / WEIGHTS} is not finite")
+        return weights
+
+
+def shipped_names(part: str) -> list[str]:
+    return sorted(card.parents[1].name for card in shipped("models").glob(f"*/{part}/{CARD}"))
+
+
+def model_folder(model: str, part: str) -> Path:
+    """A shipped name wins over a folder of that name, since data sets are named alike."""
+    if model in {folder.name for folder in shipped("models").iterdir()}:
+        return shipped("models") / model
+    folder = Path(model).expanduser()
+    if not model or not folder.exists():
+        names = ", ".join(shipped_names(part))
+        raise ModelError(f"no {part} model {model!r}: give a model folder, or one of {names}")
+    return folder
+
+
+def has_part(model: str, part: str) -> bool:
+    return (model_folder(model, part) / part).is_dir()
+
+
+def open_part(model: str, part: str) -> ModelPart:
+    folder = model_folder(model, part) / part
+    if not folder.is_dir():
+        names = ", ".join(shipped_names(part))
+        raise ModelError(f"the model {model!r} has no {part} part; these have one: {names}")
+    try:
+        card = json.loads((folder / CARD).read_text(encoding="utf-8-sig"))
+        if card["format_version"] > FORMAT_VERSION:
+            raise ModelError(
+                f"{folder} has format {card['format_version']}, and this release reads up to "
+                f"{FORMAT_VERSION}; upgrade gyronet_ros"
+            )
+        card["sha256"] = dict(card["sha256"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ModelError(f"the model is damaged: can't read {folder / CARD}: {error}") from error
+    return ModelPart(folder, card)
+
+
+def store_part(
+    folder: Path,
+    card: Mapping[str, Any],
+    weights: Mapping[str, Any],
+    write_torchscript: Callable[[Path], object],
+) -> None:
+    """Replace one part of a model, whole or not at all."""
+    check_replaceable(folder)
+    with replacing(folder) as draft:
+        draft.mkdir()
+        np.savez(draft / WEIGHTS, **weights)
+        write_torchscript(draft / TORCHSCRIPT)
+        digests = {name: _digest(draft / name) for name in (WEIGHTS, TORCHSCRIPT)}
+        content = {**card, "format_version": FORMAT_VERSION, "sha256": digests}
+        (draft / CARD).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def check_replaceable(folder: Path) -> None:
+    if folder.exists():
+        strangers = {path.name for path in folder.iterdir()} - {CARD, WEIGHTS, TORCHSCRIPT}
+        if strangers:
+            raise ModelError(f"{folder} holds {min(strangers)}, not a model's file; move it away")
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -1,0 +1,43 @@
+"""Telling a recording's format from its path."""
+
+from pathlib import Path
+
+from gyronet_ros.errors import RecordingError
+from gyronet_ros.recordings.asl import AslRecording
+from gyronet_ros.recordings.bags import BagRecording, storage_files
+from gyronet_ros.recordings.base import Recording
+from gyronet_ros.recordings.oxiod import OxiodRecording, is_oxiod
+from gyronet_ros.recordings.simulated import PREFIX, SimulatedRecording
+from gyronet_ros.recordings.text_files import ImuFile
+from gyronet_ros.recordings.tlio import RESAMPLED, TlioRecording
+from gyronet_ros.recordings.tumvie import TumVieRecording
+
+
+def open_recording(source: str | Path, topic: str | None = None) -> Recording:
+    """`topic` picks the IMU in a bag that has several."""
+    if str(source).startswith(PREFIX):
+        return SimulatedRecording(str(source))
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise RecordingError(f"{path} doesn't exist")
+    if path.is_file():
+        if path.suffix.lower() in (".bag", ".db3", ".mcap"):
+            return BagRecording(path, topic)
+        if path.name == "imu_data.txt":
+            return TumVieRecording(path.parent, path.resolve().parent.name)
+        return OxiodRecording(path) if is_oxiod(path) else ImuFile(path, path.stem)
+    for sensors in (path / "mav0", path):
+        if (sensors / "imu0" / "data.csv").is_file():
+            return AslRecording(sensors)
+    if (path / "imu_data.txt").is_file():
+        return TumVieRecording(path, path.resolve().name)
+    if (path / RESAMPLED).is_file():
+        return TlioRecording(path, path.resolve().name)
+    if (path / "metadata.yaml").is_file() or storage_files(path):
+        return BagRecording(path, topic)
+    if len(bags := list(path.glob("*.bag"))) == 1:
+        return BagRecording(bags[0], topic)
+    content = ", ".join(sorted(child.name for child in path.iterdir())[:12])
+    raise RecordingError(
+        f"{path} is not one ASL, TUM-VIE or TLIO sequence, nor one bag. It holds: {content or 'nothing'}"
+    )

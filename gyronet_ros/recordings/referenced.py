@@ -1,0 +1,85 @@
+"""A recording with the true pose at each IMU sample, for training and evaluation."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gyronet_ros.errors import RecordingError
+from gyronet_ros.imu.poses import PoseSeries
+from gyronet_ros.imu.samples import ImuSeries
+from gyronet_ros.imu.stream import LONG_GAP, Units, longest_valid_run
+from gyronet_ros.recordings.alignment import Alignment, estimate_alignment, without_glitches
+from gyronet_ros.recordings.bags import BagRecording
+from gyronet_ros.recordings.base import Recording
+from gyronet_ros.recordings.text_files import ASL_POSE_COLUMNS, TUM_POSE_COLUMNS, read_poses
+
+MIN_KNOWN_SAMPLES = 100
+
+
+@dataclass(frozen=True)
+class Referenced:
+    name: str
+    imu: ImuSeries
+    truth: PoseSeries  # At the IMU's stamps.
+    known: np.ndarray  # False before, after and in the gaps of the reference.
+    alignment: Alignment | None = None
+
+    @classmethod
+    def of(
+        cls, name: str, imu: ImuSeries, reference: PoseSeries, alignment: Alignment | None = None
+    ) -> "Referenced":
+        return cls(name, imu, *reference.at(imu.stamps), alignment)
+
+    def with_imu(self, imu: ImuSeries) -> "Referenced":
+        """The same truth at other stamps."""
+        return self.of(self.name, imu, self.truth[self.known], self.alignment)
+
+    def continuous(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """Which spans of samples have a true pose at both ends, and no long IMU gap between."""
+        gaps = np.r_[0, np.cumsum(np.diff(self.imu.stamps) > LONG_GAP)]
+        return self.known[starts] & self.known[ends] & (gaps[starts] == gaps[ends])
+
+    def __getitem__(self, part: slice) -> "Referenced":
+        return Referenced(
+            self.name, self.imu[part], self.truth[part], self.known[part], self.alignment
+        )
+
+
+def load_referenced(
+    recording: Recording, reference: str | None = None, units: Units | None = None
+) -> Referenced:
+    """`reference` is a pose topic or file; without it, the recording's own ground truth."""
+    poses = _reference_poses(recording, reference)
+    imu = longest_valid_run(recording.imu())
+    imu = ImuSeries(imu.stamps, imu.samples * (units or Units()).to_si)
+    if len(imu) < MIN_KNOWN_SAMPLES:
+        raise RecordingError(f"{recording.path} holds only {len(imu)} valid IMU samples")
+    alignment = None
+    if reference or not recording.reference_is_aligned:
+        try:
+            alignment = estimate_alignment(imu, poses)
+        except RecordingError as error:
+            raise RecordingError(f"{recording.path}: {error}") from None
+        poses = without_glitches(imu, alignment.apply(poses))
+    result = Referenced.of(recording.name, imu, poses, alignment)
+    if result.known.sum() < MIN_KNOWN_SAMPLES:
+        raise RecordingError(f"{recording.path}: the reference doesn't cover the IMU's time span")
+    return result
+
+
+def _reference_poses(recording: Recording, reference: str | None) -> PoseSeries:
+    if not reference:
+        poses = recording.reference()
+        if poses is None:
+            raise RecordingError(
+                f"{recording.path} has no ground truth; give a pose topic or file with --reference"
+            )
+        return poses
+    path = Path(reference).expanduser()
+    if path.is_file():
+        is_csv = path.suffix.lower() == ".csv"
+        return read_poses(path, ASL_POSE_COLUMNS if is_csv else TUM_POSE_COLUMNS)
+    if isinstance(recording, BagRecording):
+        return recording.poses(reference)
+    raise RecordingError(f"the reference file {reference} doesn't exist")
