@@ -4,6 +4,9 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from gyronet_ros.errors import GyronetError, SettingError
 
@@ -38,3 +41,12 @@ def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
     for source in inputs:
         if output.exists() and output.resolve().is_relative_to(source.resolve()):
             raise SettingError(f"{output} is part of the input {source}; choose another output")
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        # OpenCV's first line, as OpenVINS' files have it, is not valid YAML.
+        text = path.read_text(encoding="utf-8-sig").replace("%YAML:1.0", "#", 1)
+        return yaml.safe_load(text) or {}
+    except (yaml.YAMLError, UnicodeDecodeError) as error:
+        raise SettingError(f"{path} is not valid YAML: {error}") from error

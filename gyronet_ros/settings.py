@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from copy import copy
 from typing import Any, TypeVar
 
 from gyronet_ros.errors import SettingError
@@ -18,7 +19,11 @@ def choice(default: str, choices: tuple[str, ...], meaning: str) -> Any:
 
 
 def plain(default: Any, meaning: str) -> Any:
-    return dataclasses.field(default=default, metadata={"meaning": meaning})
+    return dataclasses.field(default_factory=lambda: copy(default), metadata={"meaning": meaning})
+
+
+def default_of(field: "dataclasses.Field[Any]") -> Any:
+    return field.default_factory() if callable(field.default_factory) else field.default
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +31,9 @@ class Settings:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+
+    def as_mapping(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
 
     @classmethod
     def from_mapping(cls: type[SomeSettings], values: Mapping[str, Any]) -> SomeSettings:
@@ -39,7 +47,7 @@ class Settings:
 
 
 def _checked(field: "dataclasses.Field[Any]", value: Any) -> Any:
-    kind = type(field.default)
+    kind = type(default_of(field))
     wrong_kind = SettingError(f"{field.name} must be of type {kind.__name__}, not {value!r}")
     # People write 2 for 2.0, and YAML 1.1 reads 1e-3 as text.
     if kind is float and type(value) in (int, str):

@@ -4,10 +4,12 @@ import hashlib
 import logging
 import math
 import pickle
+import shutil
 import time
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +67,14 @@ def fingerprint(settings: object, arrays: Iterable[np.ndarray]) -> str:
     for array in arrays:
         digest.update(array.tobytes())
     return digest.hexdigest()[:16]
+
+
+@contextmanager
+def checkpoint_folder(model: Path, part: str) -> Iterator[Path]:
+    """Beside the model. It stays if training is interrupted, so that the same command resumes."""
+    folder = model.resolve().with_name(f"{model.resolve().name}.{part}.checkpoint")
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def optimise(

@@ -8,7 +8,7 @@ from gyronet_ros.gyro.backends import create_backend
 from gyronet_ros.gyro.model import GyroModel
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.resampling import RateMatcher
-from gyronet_ros.imu.stream import Continuity
+from gyronet_ros.imu.stream import Accepted, Continuity
 
 MAX_DEPARTURE = 0.05  # rad/s from the fixed offset: a crash must not linger in the mean.
 
@@ -25,23 +25,31 @@ class GyroCorrector:
         self.rate_matcher = RateMatcher(model.rate)
         self._timing = (1 / model.rate, model.pooling, model.steadying)
         self._calibration = model.weights["calibration"].astype(np.float64)
-        self._fixed_offset = model.weights["offset"].astype(np.float64)
+        self.fixed_offset = model.weights["offset"].astype(np.float64)
         self._memory = np.zeros(memory.STATE_SIZE)
         self._count = 0
-        self.offset = self._fixed_offset.copy()
+        self._last_sound = np.zeros(6)
+        self.offset = self.fixed_offset.copy()
 
-    def correct(self, stamp: int, sample: np.ndarray, continuity: Continuity) -> np.ndarray:
+    def observe(self, accepted: Accepted) -> None:
+        """Run the network on one more sample, which moves `offset`."""
+        stamp, sample, continuity, _, doubt = accepted
+        if doubt and doubt.saturated:
+            sample = self._last_sound
+        self._last_sound = sample
         if continuity is not Continuity.NEXT:
             self.rate_matcher.restart()
             self._count = 0
             if continuity is Continuity.START:
-                self._memory[:], self.offset[:] = 0.0, self._fixed_offset
+                self._memory[:], self.offset[:] = 0.0, self.fixed_offset
         for network_input in self.rate_matcher.push(stamp, sample):
             pooling_gain, mean_gain = memory.advance(self._memory, network_input, *self._timing)
             output = self.backend.step(network_input, pooling_gain, self._count)
-            _steady(self.offset, output, mean_gain, self._fixed_offset)
+            _steady(self.offset, output, mean_gain, self.fixed_offset)
             self._count += 1
-        return _corrected(sample, self._calibration, self.offset)
+
+    def apply(self, sample: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        return _corrected(sample, self._calibration, offset)
 
 
 @compiled

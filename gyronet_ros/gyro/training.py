@@ -23,8 +23,9 @@ CALIBRATION_LEARNING_RATE = 2e-6  # The matrix starts from its least-squares fit
 @dataclass(frozen=True)
 class GyroTraining(Settings):
     seed: int = number(0, 0, 2**31, "Seed of the weights, the crops and the noise")
-    steps: int = number(400, 1, 10**6, "Optimiser steps")
-    batch: int = number(8, 1, 256, "Crops in a step")
+    folds: int = number(3, 2, 20, "Parts of the data that are held out in turn")
+    steps: int = number(300, 1, 10**6, "Optimiser steps")
+    batch: int = number(4, 1, 256, "Crops in a step")
     crop: int = number(2048, ABSOLUTE_SPAN, 2**16, "Samples in a crop")
     learning_rate: float = number(2e-3, 1e-6, 1.0, "Peak learning rate of AdamW")
     weight_decay: float = number(0.1, 0.0, 100.0, "Weight decay of AdamW")
@@ -34,6 +35,20 @@ class GyroTraining(Settings):
     accel_noise: float = number(1e-3, 0.0, 10.0, "Noise added to the accelerometer, m/s^2")
     pooling: float = number(5.0, 0.5, 600.0, "Memory of the attention's pooling, s of motion")
     steadying: float = number(120.0, 1.0, 3600.0, "Memory of the published mean, s of motion")
+
+
+def initial_gyro_net(
+    recordings: Sequence[Referenced], calibration: LinearCalibration, settings: GyroTraining
+) -> GyroNet:
+    torch.manual_seed(settings.seed)
+    network = GyroNet(settings.dropout)
+    everything = np.vstack([recording.imu.samples for recording in recordings])
+    with torch.no_grad():
+        network.input_mean.copy_(torch.tensor(everything.mean(axis=0)))
+        network.input_scale.copy_(torch.tensor(everything.std(axis=0).clip(min=1e-2)))
+        network.calibration.copy_(torch.tensor(calibration.matrix))
+        network.offset.copy_(torch.tensor(calibration.offset))
+    return network.eval()
 
 
 def train_gyro_net(
@@ -46,15 +61,7 @@ def train_gyro_net(
     """The recordings share one rate. A checkpoint of this very run in `checkpoints` is resumed."""
     target = checked_device(device)
     crops = _Crops(recordings, settings)
-    torch.manual_seed(settings.seed)
-    network = GyroNet(settings.dropout)
-    everything = np.vstack([recording.imu.samples for recording in recordings])
-    with torch.no_grad():
-        network.input_mean.copy_(torch.tensor(everything.mean(axis=0)))
-        network.input_scale.copy_(torch.tensor(everything.std(axis=0).clip(min=1e-2)))
-        network.calibration.copy_(torch.tensor(calibration.matrix))
-        network.offset.copy_(torch.tensor(calibration.offset))
-    network.to(target)
+    network = initial_gyro_net(recordings, calibration, settings).to(target)
     layers = [value for value in network.parameters() if value is not network.calibration]
     optimiser = torch.optim.AdamW(
         [
@@ -69,7 +76,8 @@ def train_gyro_net(
         relative, absolute = orientation_losses(rates, periods, truth, known)
         return relative + settings.absolute_weight * absolute
 
-    run = fingerprint(settings, [everything, *(item.truth.quaternions for item in recordings)])
+    arrays = [array for item in recordings for array in (item.imu.samples, item.truth.quaternions)]
+    run = fingerprint(settings, arrays)
     checkpoint = checkpoints and checkpoints / f"gyro-{run}.checkpoint"
     optimise(network, optimiser, loss_at, settings.steps, settings.seed, checkpoint, "Gyro-Net")
     return network.cpu()

@@ -4,6 +4,9 @@ import numpy as np
 
 from gyronet_ros.imu.compiled import compiled, vectorised
 
+# How the error state of both filters begins. The attitude's error is in the world frame.
+ATTITUDE, GYRO_BIAS, VELOCITY, ACCEL_BIAS = 0, 3, 6, 9
+
 
 @vectorised
 def observe(
@@ -59,3 +62,10 @@ def place(matrix: np.ndarray, row: int, column: int, block: np.ndarray) -> None:
 def add(target: np.ndarray, values: np.ndarray, factor: float) -> None:
     for index in range(len(target)):
         target[index] += factor * values[index]
+
+
+@compiled
+def widen(covariance: np.ndarray, first: int, variance: float) -> None:
+    """Add process noise to the three states from `first` on."""
+    for state in range(first, first + 3):
+        covariance[state, state] += variance

@@ -8,12 +8,15 @@ smooth cruise look the same; callers rule those out with what they have learned 
 import numpy as np
 
 from gyronet_ros.imu.compiled import compiled
+from gyronet_ros.imu.kalman import GYRO_BIAS, forget, observe_state
 from gyronet_ros.imu.rotations import apply, length, skew
+from gyronet_ros.imu.samples import GRAVITY
 
 BLOCK = 0.05  # s of samples in a row of the window
 BLOCKS = 20
 MAX_ANGLE_JITTER = 1e-3  # rad, RMS about the straight line
 MAX_VELOCITY_JITTER = 0.012  # m/s
+JITTER_WEIGHT = 3.0
 MIN_TILT_RATE = 2e-3  # rad/s that gravity must turn by, beyond its noise, to rule out rest
 
 
@@ -60,4 +63,33 @@ def examine(window: np.ndarray) -> tuple[bool, np.ndarray, float]:
     tilt_rate = 2 * length(apply(skew(slopes[3:]), curve)) / length(bend) / length(slopes[3:]) ** 2
     tilting = tilt_rate > MIN_TILT_RATE and length(curve) > 0.9 * velocity_jitter * np.sqrt(BLOCKS)
     quiet = angle_jitter < MAX_ANGLE_JITTER and velocity_jitter < MAX_VELOCITY_JITTER
-    return quiet and not tilting, slopes, angle_jitter
+    upright = 0.8 * GRAVITY < length(slopes[3:]) < 1.2 * GRAVITY
+    return quiet and upright and not tilting, slopes, angle_jitter
+
+
+@compiled
+def observe_bias(
+    covariance: np.ndarray,
+    error: np.ndarray,
+    bias: np.ndarray,
+    mean: np.ndarray,
+    jitter: float,
+    noise_density: float,
+    slowest_turn: float,
+) -> bool:
+    """Take a quiet window's mean rate for the gyro's bias, unless it is a steady turn."""
+    span = BLOCKS * BLOCK
+    variance = noise_density**2 / span + (JITTER_WEIGHT * jitter / span) ** 2
+    up, measured = mean[3:] / length(mean[3:]), mean[:3]
+    residual = measured - bias
+    known = covariance[GYRO_BIAS : GYRO_BIAS + 3, GYRO_BIAS : GYRO_BIAS + 3].copy()
+    doubt = np.sqrt((up * apply(known, up)).sum() + variance)
+    if abs((up * residual).sum()) > slowest_turn + 3 * doubt:
+        if abs((up * measured).sum()) > 0.5 * abs((up * bias).sum()):
+            return False
+        # Stiller than what was learned: that was a slow turn, and this is the rest.
+        forget(covariance, GYRO_BIAS, 3, length(residual))
+    for axis in range(3):
+        # Each block is in BLOCKS windows.
+        observe_state(covariance, error, GYRO_BIAS + axis, residual[axis], variance * BLOCKS)
+    return True

@@ -2,12 +2,16 @@
 
 import enum
 import math
+from array import array
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gyronet_ros.errors import RecordingError
+from gyronet_ros.imu.plausibility import MIN_RATE, Doubt, Plausibility
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 from gyronet_ros.settings import Settings, choice
 
@@ -39,6 +43,7 @@ class Accepted(NamedTuple):
     sample: np.ndarray  # SI units
     continuity: Continuity
     payload: Any  # Whatever the caller needs back with the sample, such as its message.
+    doubt: Doubt | None = None
 
 
 class StreamGuard:
@@ -54,6 +59,7 @@ class StreamGuard:
     def reset(self) -> None:
         self._last: int | None = None
         self._held: Accepted | None = None
+        self.plausibility = Plausibility()
 
     def push(self, stamp: int, sample: np.ndarray, payload: Any = None) -> list[Accepted]:
         if not math.hypot(*sample.tolist()) < MAX_MAGNITUDE:
@@ -65,7 +71,8 @@ class StreamGuard:
         step = 0 if self._last is None else stamp - self._last
         if self._last is None or 0 < step <= LONG_GAP:
             continuity = Continuity.START if self._last is None else Continuity.NEXT
-            accepted.append(Accepted(stamp, sample, continuity, payload))
+            doubt = self.plausibility.examine(sample, step / SECOND)
+            accepted.append(Accepted(stamp, sample, continuity, payload, doubt))
             self._last = stamp
         elif step > 0 or step < -RESTART:
             continuity = Continuity.GAP if step > 0 else Continuity.START
@@ -95,25 +102,54 @@ class StreamGuard:
             self.gaps += 1
         else:
             self.restarts += 1
+            self.plausibility = Plausibility()
+        self.plausibility.examine(held.sample, 0.0)
         return [held]
 
     def summary(self) -> str:
         """What went wrong with the stream so far; empty if nothing did."""
         notes = [f"dropped {count} ({reason})" for reason, count in self.dropped.items()]
+        if self.plausibility.saturated:
+            notes.append(f"{self.plausibility.saturated} saturated")
         if self.gaps:
             notes.append(f"{self.gaps} gap(s) over {LONG_GAP / SECOND:g} s")
         if self.restarts:
             notes.append(f"time went back {self.restarts} time(s)")
         return ", ".join(notes)
 
+    def run(self, chunks: Iterable[ImuSeries]) -> Iterator[Accepted]:
+        """A whole recording. Offline, a stream that can't be used is refused."""
+        count = 0
+        for chunk in chunks:
+            for stamp, sample in chunk:
+                for accepted in self.push(stamp, sample):
+                    if self.plausibility.problem:
+                        raise RecordingError(as_option(self.plausibility.problem))
+                    count += 1
+                    yield accepted
+        self.finish()
+        if self.dropped["zero stamp"] > count:
+            raise RecordingError("the stamps are all zero; for a bag, use --stamp-source arrival")
+        if self.gaps > count / 2 > 2:
+            raise RecordingError(f"the stamps give a rate below {MIN_RATE:g} Hz; check their unit")
+        if count < min(2, self.dropped.total()):
+            raise RecordingError(f"no valid samples are left: {self.summary()}")
 
-def longest_valid_run(series: ImuSeries) -> ImuSeries:
-    """The samples that the guard accepts, from the longest stretch in which time never restarts."""
-    guard = StreamGuard()
-    runs: list[list[int]] = []
-    for index, (stamp, sample) in enumerate(series):
-        for accepted in guard.push(stamp, sample, index):
-            if accepted.continuity is Continuity.START:
-                runs.append([])
-            runs[-1].append(accepted.payload)
-    return series[np.array(max(runs, key=len, default=[]), dtype=np.int64)]
+
+def as_option(message: str) -> str:
+    """The command line spells a node's parameters with hyphens."""
+    for parameter in ("accel_unit", "gyro_unit"):
+        message = message.replace(parameter, f"--{parameter.replace('_', '-')} ({parameter})")
+    return message
+
+
+def longest_run(stream: Iterable[Accepted]) -> ImuSeries:
+    """The longest stretch in which time never restarts."""
+    runs: list[tuple[array[int], array[float]]] = []
+    for accepted in stream:
+        if accepted.continuity is Continuity.START:
+            runs.append((array("q"), array("d")))
+        runs[-1][0].append(accepted.stamp)
+        runs[-1][1].extend(accepted.sample.tolist())
+    stamps, values = max(runs, key=lambda run: len(run[0]))
+    return ImuSeries(np.array(stamps), np.array(values).reshape(-1, 6))

@@ -12,14 +12,13 @@ import numpy as np
 
 from gyronet_ros.imu import rest, rotations, vibration
 from gyronet_ros.imu.compiled import compiled
-from gyronet_ros.imu.kalman import add, forget, observe_state, place
+from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, GYRO_BIAS, VELOCITY, add, forget, observe_state, place, widen
 from gyronet_ros.imu.rotations import apply, exp, length, product, skew
 from gyronet_ros.imu.samples import GRAVITY, SECOND
-from gyronet_ros.imu.stream import Continuity
+from gyronet_ros.imu.stream import Accepted, Continuity
 from gyronet_ros.settings import Settings, number
 
-# The error state. The attitude's error is in the world frame.
-ATTITUDE, GYRO_BIAS, VELOCITY, ACCEL_BIAS, SHIFT, STATES = 0, 3, 6, 9, 12, 15
+SHIFT, STATES = 12, 15
 INITIAL_TILT = 0.3  # rad
 INITIAL_SPEED = 1.0  # m/s
 RUNAWAY_SPEED = 100.0  # m/s: no vehicle, but a tilt too large to recover from
@@ -28,8 +27,8 @@ ACCEL_BIAS_WALK = 1e-3  # m/s^2/sqrt(s)
 ACCEL_NOISE = 0.01  # m/s^2/sqrt(Hz)
 SHIFT_SIGMA = 5e-4  # rad/s
 SPEED_MEMORY = 0.3  # s. The faster the IMU has seemed to move, the less its velocity says.
-JITTER_WEIGHT = 3.0
 ROTATION_NOISE = 3e-4  # sqrt(s): attitude noise per rate of turn, from scale errors
+NO_OFFSET = np.zeros(3)
 
 
 @dataclass(frozen=True)
@@ -89,11 +88,22 @@ class AttitudeTracker:
     def bias_covariance(self) -> np.ndarray:
         return self.covariance[GYRO_BIAS : GYRO_BIAS + 3, GYRO_BIAS : GYRO_BIAS + 3]
 
-    def update(
-        self, stamp: int, sample: np.ndarray, continuity: Continuity, offset: np.ndarray
-    ) -> None:
+    @property
+    def accel_bias(self) -> np.ndarray:
+        return self._state[ACCEL_BIAS : ACCEL_BIAS + 3]
+
+    @property
+    def velocity(self) -> np.ndarray:
+        """In the world frame. Only its fast part is real: the slow part is assumed to be zero."""
+        return self._state[VELOCITY : VELOCITY + 3]
+
+    def update(self, accepted: Accepted, offset: np.ndarray = NO_OFFSET) -> None:
         """`offset` is the part of the sample's rate that a model added as its guess of the bias."""
+        stamp, sample, continuity, _, doubt = accepted
         if continuity is Continuity.NEXT:
+            if doubt:
+                widen(self.covariance, ATTITUDE, min(doubt.attitude_variance, 1.0))
+                widen(self.covariance, VELOCITY, doubt.velocity_variance)
             verdict = _advance(
                 self.rotation_world_imu,
                 self._state,
@@ -172,7 +182,11 @@ def _advance(
     _predict(state, covariance, block, tuning)
     error = _follow_offset(state, covariance, block, tuning, offset)
     rest.add_block(window, block[:_FORCE])
-    at_rest = _observe_rest(state, covariance, error, window, tuning, offset)
+    at_rest, mean, jitter = rest.examine(window)
+    if at_rest:
+        add(mean[:3], offset, 1.0)
+        bias = state[GYRO_BIAS : GYRO_BIAS + 3]
+        at_rest = rest.observe_bias(covariance, error, bias, mean, jitter, tuning[0], tuning[3])
     velocity = state[VELOCITY : VELOCITY + 3]
     block[_SPEED] += 0.2 * block[_DURATION] * (length(velocity) ** 2 - block[_SPEED])
     speed_squared = max(block[_SPEED], length(velocity) ** 2)
@@ -227,34 +241,3 @@ def _follow_offset(
         prior = max(tuning[4 + axis] ** 2, column[GYRO_BIAS + axis])
         add(error[GYRO_BIAS : GYRO_BIAS + 3], column[GYRO_BIAS : GYRO_BIAS + 3], -change / prior)
     return error
-
-
-@compiled
-def _observe_rest(
-    state: np.ndarray,
-    covariance: np.ndarray,
-    error: np.ndarray,
-    window: np.ndarray,
-    tuning: np.ndarray,
-    offset: np.ndarray,
-) -> bool:
-    quiet, mean, jitter = rest.examine(window)
-    if not quiet or not 0.8 * GRAVITY < length(mean[3:]) < 1.2 * GRAVITY:
-        return False
-    span = rest.BLOCKS * rest.BLOCK
-    variance = tuning[0] ** 2 / span + (JITTER_WEIGHT * jitter / span) ** 2
-    up = mean[3:] / length(mean[3:])
-    bias = state[GYRO_BIAS : GYRO_BIAS + 3]
-    measured = mean[:3] + offset
-    residual = measured - bias
-    known = covariance[GYRO_BIAS : GYRO_BIAS + 3, GYRO_BIAS : GYRO_BIAS + 3].copy()
-    doubt = np.sqrt((up * apply(known, up)).sum() + variance)
-    if abs((up * residual).sum()) > tuning[3] + 3 * doubt:
-        if abs((up * measured).sum()) > 0.5 * abs((up * bias).sum()):
-            return False
-        # Stiller than what was learned: that was a slow turn, and this is the rest.
-        forget(covariance, GYRO_BIAS, 3, length(residual))
-    for axis in range(3):
-        # Each block is in BLOCKS windows.
-        observe_state(covariance, error, GYRO_BIAS + axis, residual[axis], variance * rest.BLOCKS)
-    return True

@@ -11,6 +11,7 @@ from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import ImuSeries
 
 CHUNK = 2048  # samples
+MAX_SAMPLES_IN_MEMORY = 30_000_000  # Eight hours at 1 kHz.
 
 
 class Frame(NamedTuple):
@@ -58,8 +59,22 @@ class Recording(ABC):
             yield chunk
             chunk = _series(islice(rows, CHUNK))
 
+    def expected_samples(self) -> int:
+        """A lower bound that is known without reading the samples."""
+        return 0
+
+    def limited_chunks(self) -> Iterator[ImuSeries]:
+        """For commands that hold the whole recording in memory."""
+        expected = self.expected_samples()
+        for index, chunk in enumerate(self.chunks()):
+            if max(expected, index * CHUNK) > MAX_SAMPLES_IN_MEMORY:
+                raise RecordingError(
+                    f"{self.path} is over the limit of {MAX_SAMPLES_IN_MEMORY:,} samples; split it"
+                )
+            yield chunk
+
     def imu(self) -> ImuSeries:
-        return ImuSeries.joined(self.chunks())
+        return ImuSeries.joined(self.limited_chunks())
 
 
 def _series(rows: Iterable[tuple[int, Sequence[float]]]) -> ImuSeries:

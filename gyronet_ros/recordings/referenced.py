@@ -1,5 +1,6 @@
 """A recording with the true pose at each IMU sample, for training and evaluation."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import numpy as np
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import ImuSeries
-from gyronet_ros.imu.stream import LONG_GAP, Units, longest_valid_run
+from gyronet_ros.imu.stream import LONG_GAP, StreamGuard, Units, longest_run
 from gyronet_ros.recordings.alignment import Alignment, estimate_alignment, without_glitches
 from gyronet_ros.recordings.bags import BagRecording
 from gyronet_ros.recordings.base import Recording
 from gyronet_ros.recordings.text_files import ASL_POSE_COLUMNS, TUM_POSE_COLUMNS, read_poses
+
+logger = logging.getLogger(__name__)
 
 MIN_KNOWN_SAMPLES = 100
 
@@ -51,8 +54,10 @@ def load_referenced(
 ) -> Referenced:
     """`reference` is a pose topic or file; without it, the recording's own ground truth."""
     poses = _reference_poses(recording, reference)
-    imu = longest_valid_run(recording.imu())
-    imu = ImuSeries(imu.stamps, imu.samples * (units or Units()).to_si)
+    guard = StreamGuard(units)
+    imu = longest_run(guard.run(recording.limited_chunks()))
+    if guard.summary():
+        logger.warning("%s: %s", recording.name, guard.summary())
     if len(imu) < MIN_KNOWN_SAMPLES:
         raise RecordingError(f"{recording.path} holds only {len(imu)} valid IMU samples")
     alignment = None

@@ -1,0 +1,148 @@
+"""What `gyro_node` computes: `/imu/clean` first, then `/imu/attitude`."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gyronet_ros.backend_settings import BackendSettings
+from gyronet_ros.errors import ModelError
+from gyronet_ros.gyro.corrector import GyroCorrector
+from gyronet_ros.gyro.model import GyroModel
+from gyronet_ros.gyro.model_check import ModelCheck
+from gyronet_ros.imu.compiled import compiled
+from gyronet_ros.imu.kalman import GYRO_BIAS, forget
+from gyronet_ros.imu.samples import SECOND, ImuSeries
+from gyronet_ros.imu.stream import LONG_GAP, Accepted, Continuity, StreamGuard
+from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
+from gyronet_ros.settings import Settings, choice, number
+
+FADE_OUT = SECOND  # over which a wrong model's correction is withdrawn
+
+
+@dataclass(frozen=True)
+class CleanerSettings(Settings):
+    offset_slew: float = number(
+        1.0, 0.0, 1.0, "Fastest change of the offset on imu/clean, rad/s^2"
+    )
+    on_wrong_model: str = choice(
+        "disable",
+        ("disable", "hold", "ignore"),
+        "disable fades the correction out; hold freezes it, for a filter that a step would hurt",
+    )
+
+
+class ImuCleaner:
+    """Call `clean`, publish, then call `track`: nothing that can wait delays `/imu/clean`."""
+
+    def __init__(
+        self,
+        model: GyroModel | None,
+        settings: CleanerSettings | None = None,
+        tracker: TrackerSettings | None = None,
+        backend: BackendSettings | None = None,
+    ) -> None:
+        self._settings = settings or CleanerSettings()
+        tracker = tracker or TrackerSettings()
+        self.corrector = model and GyroCorrector(model, backend)
+        self._tracker = AttitudeTracker(tracker, model.bias_prior if model else None)
+        self._check = None
+        if model and self._settings.on_wrong_model != "ignore":
+            self._check = ModelCheck(tracker, model.fixed_calibration.offset, model.bias_prior.sigma)
+        self._offset = np.zeros(3)  # On /imu/clean. It trails the network's.
+        self._stamp = 0
+        self._refused_at: int | None = None
+        self._drift_allowed = False
+        self._tracked = np.zeros(6)
+
+    @property
+    def tracker(self) -> AttitudeTracker:
+        return self._check.tracker if self._check and self._check.wrong else self._tracker
+
+    @property
+    def rates(self) -> np.ndarray:
+        """The last sample's true rate, as `/imu/attitude` has it."""
+        return self._tracked[:3] - self.tracker.bias
+
+    @property
+    def wrong_model(self) -> str:
+        """Why the model is no longer applied; empty while it is."""
+        if not self._check or not self._check.wrong:
+            return ""
+        size = np.degrees(np.linalg.norm(self._check.mismatch))
+        return (
+            f"the gyro model is for another IMU: its bias is {size:.1f} deg/s off. Train one for "
+            "this IMU with `gyronet train gyro`, or use no gyro model"
+        )
+
+    def clean(self, accepted: Accepted) -> np.ndarray:
+        if not self.corrector:
+            return accepted.sample
+        if accepted.continuity is Continuity.START:
+            self._offset[:] = self.corrector.fixed_offset
+            self._refused_at, self._drift_allowed = None, False
+        corrected = self.corrector.apply(accepted.sample, self._offset)
+        if self._refused_at is None or self._settings.on_wrong_model == "hold":
+            return corrected
+        share = max(0.0, 1 - (accepted.stamp - self._refused_at) / FADE_OUT)
+        return accepted.sample + share * (corrected - accepted.sample)
+
+    def track(self, accepted: Accepted) -> None:
+        period, self._stamp = min(accepted.stamp - self._stamp, LONG_GAP), accepted.stamp
+        self._tracked = accepted.sample
+        if not self.corrector:
+            self._tracker.update(accepted)
+            return
+        if self._check:
+            self._check.update(accepted)
+            if self._check.wrong:
+                self._refused_at = self._refused_at or accepted.stamp
+                return
+            if self._check.drifted and not self._drift_allowed:
+                self._drift_allowed = True
+                drift = float(np.linalg.norm(self._check.mismatch))
+                forget(self._tracker.covariance, GYRO_BIAS, 3, drift)
+        self.corrector.observe(accepted)
+        offset = self.corrector.offset
+        if accepted.continuity is Continuity.NEXT:
+            _approach(self._offset, offset, self._settings.offset_slew * period / SECOND)
+        self._tracked = self.corrector.apply(accepted.sample, offset)
+        self._tracker.update(accepted._replace(sample=self._tracked), offset)
+
+    def run(self, stream: Iterable[Accepted]) -> Iterator[Accepted]:
+        """A whole recording, cleaned. Offline, a wrong model is refused."""
+        for accepted in stream:
+            clean = self.clean(accepted)
+            self.track(accepted)
+            if self._refused_at is not None:
+                raise ModelError(self.wrong_model)
+            yield accepted._replace(sample=clean)
+
+
+class CleanedSeries(NamedTuple):
+    clean: np.ndarray  # (N, 3): the rates on /imu/clean
+    tracked: np.ndarray  # (N, 3): the rates on /imu/attitude
+    rotations: np.ndarray  # (N, 3, 3): the orientation on /imu/attitude
+
+
+def clean_series(
+    imu: ImuSeries,
+    model: GyroModel | None,
+    backend: BackendSettings | None = None,
+    check_model: bool = True,
+) -> CleanedSeries:
+    """For a series that is already valid, so that every sample comes out."""
+    settings = CleanerSettings(on_wrong_model="disable" if check_model else "ignore")
+    cleaner = ImuCleaner(model, settings, backend=backend)
+    result = CleanedSeries(imu.gyro.copy(), imu.gyro.copy(), np.tile(np.eye(3), (len(imu), 1, 1)))
+    for index, accepted in enumerate(cleaner.run(StreamGuard().run([imu]))):
+        result.clean[index], result.tracked[index] = accepted.sample[:3], cleaner.rates
+        result.rotations[index] = cleaner.tracker.rotation_world_imu
+    return result
+
+
+@compiled
+def _approach(values: np.ndarray, targets: np.ndarray, step: float) -> None:
+    for axis in range(3):
+        values[axis] += min(max(targets[axis] - values[axis], -step), step)

@@ -1,0 +1,1 @@
+"""Learned displacements (TLIO and RLIO), and the EKF that fuses them."""

@@ -1,0 +1,43 @@
+"""From IMU samples to evenly spaced rows with an attitude, for training and at run time alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gyronet_ros.imu.resampling import Resampler
+from gyronet_ros.imu.stream import Accepted, Continuity
+from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
+
+
+class Row(NamedTuple):
+    stamp: int  # The end of the period that the row is the mean of.
+    sample: np.ndarray  # Without the tracker's biases.
+    rotation_world_imu: np.ndarray
+    first: bool  # No window may reach back before this row.
+
+
+class Leveller:
+    """Has its own tracker, so that displacements never depend on the EKF or on its timing."""
+
+    def __init__(self, period: int) -> None:
+        self._resampler = Resampler(period)
+        self._tracker = AttitudeTracker(TrackerSettings())
+        self._pending = Accepted(0, np.zeros(6), Continuity.START, None)
+
+    def push(self, accepted: Accepted) -> list[Row]:
+        if accepted.continuity is not Continuity.NEXT:
+            self._resampler.restart()
+            if self._pending.continuity is not Continuity.START:
+                self._pending = accepted
+        elif accepted.doubt:
+            self._pending = self._pending._replace(doubt=accepted.doubt)
+        rows = []
+        for stamp, mean in self._resampler.push(accepted.stamp, accepted.sample):
+            continuity, doubt = self._pending.continuity, self._pending.doubt
+            self._pending = Accepted(stamp, mean, Continuity.NEXT, None)
+            tracker = self._tracker
+            tracker.update(Accepted(stamp, mean, continuity, None, doubt))
+            sample = mean - np.concatenate((tracker.bias, tracker.accel_bias))
+            first = continuity is not Continuity.NEXT
+            rows.append(Row(stamp, sample, tracker.rotation_world_imu.copy(), first))
+        return rows

@@ -1,0 +1,72 @@
+"""NET1: TLIO's one-dimensional ResNet-18, with a head each for displacement and log sigma."""
+
+import torch
+from torch import Tensor, nn
+
+from gyronet_ros.imu.samples import GRAVITY
+from gyronet_ros.odometry.resnet_kernel import GROUPS, feature_length
+
+
+def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Sequential:
+    convolution = nn.Conv1d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm1d(outputs))
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.first = _convolution(inputs, outputs, 3, stride)
+        self.second = _convolution(outputs, outputs, 3, 1)
+        self.shortcut = _convolution(inputs, outputs, 1, stride) if stride > 1 else nn.Identity()
+        nn.init.zeros_(self.second.get_parameter("1.weight"))  # Each block starts as a shortcut.
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu(self.second(torch.relu(self.first(features))) + self.shortcut(features))
+
+
+class Head(nn.Module):
+    def __init__(self, width: int, length: int, dropout: float) -> None:
+        super().__init__()
+        self.reduce = _convolution(8 * width, 2 * width, 1, 1)
+        self.first = nn.Linear(2 * width * length, 8 * width)
+        self.second = nn.Linear(8 * width, 8 * width)
+        self.last = nn.Linear(8 * width, 3)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, features: Tensor) -> Tensor:
+        hidden = self.reduce(features).transpose(1, 2).flatten(1)
+        hidden = self.dropout(torch.relu(self.first(hidden)))
+        output: Tensor = self.last(self.dropout(torch.relu(self.second(hidden))))
+        return output
+
+
+class ResNet(nn.Module):
+    """Takes (B, channels, rows), as upstream TLIO does. The paper's width is 64."""
+
+    input_mean: Tensor
+    input_scale: Tensor
+
+    def __init__(self, channels: int, rows: int, width: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.register_buffer("input_mean", torch.zeros(channels))
+        self.register_buffer("input_scale", torch.ones(channels))
+        self.input_mean[5] = GRAVITY
+        self.stem = _convolution(channels, width, 7, 2)
+        blocks = []
+        for group in range(GROUPS):
+            outputs = width << group
+            blocks.append(Block(outputs // 2, outputs, 2) if group else Block(width, width, 1))
+            blocks.append(Block(outputs, outputs, 1))
+        self.blocks = nn.Sequential(*blocks)
+        self.displacement = Head(width, feature_length(rows), dropout)
+        self.log_sigma = Head(width, feature_length(rows), dropout)
+
+    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.trunk(windows)
+        return self.displacement(features), self.log_sigma(features)
+
+    def trunk(self, windows: Tensor) -> Tensor:
+        features = (windows - self.input_mean[:, None]) / self.input_scale[:, None]
+        features = torch.max_pool1d(torch.relu(self.stem(features)), 3, 2, 1)
+        output: Tensor = self.blocks(features)
+        return output

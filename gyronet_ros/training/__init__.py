@@ -1,0 +1,1 @@
+"""From recordings to a stored model part: hold out, compare, keep what wins."""

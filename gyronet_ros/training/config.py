@@ -1,0 +1,43 @@
+"""Training configs: which recordings, what to say of them in the card, and the settings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gyronet_ros.errors import SettingError
+from gyronet_ros.files import read_yaml, shipped
+from gyronet_ros.recordings.simulated import PREFIX
+from gyronet_ros.settings import Settings, plain
+
+
+@dataclass(frozen=True)
+class TrainingConfig(Settings):
+    imu: str = plain("not stated", "The physical IMU")
+    motion: str = plain("not stated", "The vehicle or the kind of motion")
+    data: str = plain("the user's own recordings", "The training data and its credit")
+    terms: str = plain("not stated", "The terms of that data")
+    recordings: tuple[str, ...] = plain((), "Paths or patterns below the data folder")
+    gyro: dict[str, Any] = plain({}, "Settings of the gyro part")
+    displacement: dict[str, Any] = plain({}, "Settings of the displacement part")
+
+    def sources(self, data_folder: Path | None) -> list[str]:
+        sources = []
+        for pattern in map(str, self.recordings):
+            if pattern.startswith(PREFIX) or Path(pattern).is_absolute():
+                sources.append(pattern)
+            elif found := sorted((data_folder or Path()).glob(pattern)):
+                sources += map(str, found)
+            else:
+                raise SettingError(f"no {pattern} in {data_folder or 'this folder'}; set --data")
+        return sources
+
+
+def load_config(name: str | None) -> TrainingConfig:
+    """A shipped config's name, a YAML file, or None for the defaults."""
+    if name is None:
+        return TrainingConfig()
+    known = {path.stem: path for path in (shipped("config") / "training").glob("*.yaml")}
+    path = known.get(name, Path(name))
+    if not path.is_file():
+        raise SettingError(f"no config {name!r}: give a file, or one of {', '.join(sorted(known))}")
+    return TrainingConfig.from_mapping(read_yaml(path))

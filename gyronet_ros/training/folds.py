@@ -1,0 +1,26 @@
+"""Leaving data out of training, to judge a model on what it hasn't seen."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from gyronet_ros.recordings.referenced import Referenced
+
+Fold = tuple[list[Referenced], list[Referenced]]
+
+
+def folds(recordings: Sequence[Referenced], count: int) -> Iterator[Fold]:
+    """(training, held out). Whole recordings if there are enough; else stretches of each."""
+    pieces = list(recordings)
+    if len(pieces) < count:
+        pieces = [piece for recording in recordings for piece in _cut(recording, count)]
+    for fold in range(count):
+        held_out = pieces[fold::count]
+        yield [piece for index, piece in enumerate(pieces) if index % count != fold], held_out
+
+
+def _cut(recording: Referenced, count: int) -> list[Referenced]:
+    known = np.flatnonzero(recording.known)
+    edges = known[np.linspace(0, len(known) - 1, count + 1).astype(int)]
+    return [recording[start:end] for start, end in pairwise(edges)]
