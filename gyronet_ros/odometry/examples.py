@@ -7,8 +7,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from gyronet_ros.imu.stream import StreamGuard
+from gyronet_ros.odometry.displacement import UPDATE_PERIOD
 from gyronet_ros.odometry.levelling import Leveller
-from gyronet_ros.odometry.windows import UPDATE_PERIOD, WindowSpec
+from gyronet_ros.odometry.windows import WindowSpec
 from gyronet_ros.recordings.referenced import Referenced
 
 SLOW = 0.25  # s, 1 sigma: what is slower than this is the path, and what is faster is gait.

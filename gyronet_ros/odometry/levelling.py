@@ -11,7 +11,7 @@ from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
 
 class Row(NamedTuple):
     stamp: int  # The end of the period that the row is the mean of.
-    sample: np.ndarray  # Without the tracker's biases.
+    sample: np.ndarray  # Without the tracker's gyro bias.
     rotation_world_imu: np.ndarray
     first: bool  # No window may reach back before this row.
 
@@ -37,7 +37,7 @@ class Leveller:
             self._pending = Accepted(stamp, mean, Continuity.NEXT, None)
             tracker = self._tracker
             tracker.update(Accepted(stamp, mean, continuity, None, doubt))
-            sample = mean - np.concatenate((tracker.bias, tracker.accel_bias))
+            sample = np.concatenate((mean[:3] - tracker.bias, mean[3:]))
             first = continuity is not Continuity.NEXT
             rows.append(Row(stamp, sample, tracker.rotation_world_imu.copy(), first))
         return rows

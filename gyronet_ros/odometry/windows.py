@@ -9,7 +9,6 @@ from gyronet_ros.imu.rotations import levelled
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 
 GRAVITY_FRAME, BODY_FRAME = "gravity", "body"
-UPDATE_PERIOD = SECOND // 20
 
 
 @dataclass(frozen=True)

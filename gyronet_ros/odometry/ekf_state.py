@@ -1,0 +1,181 @@
+"""The EKF's mean and covariance, and the linear algebra on them.
+
+The error state is attitude (in the world frame), gyro bias, velocity, accelerometer bias,
+position and the displacements' persistent error; then an attitude and a position for each clone.
+"""
+
+import numpy as np
+
+from gyronet_ros.imu.compiled import compiled, vectorised
+from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, GYRO_BIAS, VELOCITY, add, place, widen
+from gyronet_ros.imu.rotations import apply, exp, length, product, skew
+from gyronet_ros.imu.samples import GRAVITY
+
+POSITION, PERSISTENT, CORE = 12, 15, 18
+CLONE = 6
+
+
+class EkfState:
+    def __init__(self, clones: int) -> None:
+        size = CORE + CLONE * clones
+        self.mean = np.zeros(size)  # Laid out like the error state; the attitudes are apart.
+        self.rotations = np.tile(np.eye(3), (1 + clones, 1, 1))  # The present one, then the clones'.
+        self.covariance = np.zeros((size, size))
+        # What the clones' cross terms are still owed: they are needed at 20 Hz, not per sample.
+        self.transition = np.eye(CORE)
+
+    def part(self, first: int) -> np.ndarray:
+        return self.mean[first : first + 3]
+
+    def block(self, first: int) -> np.ndarray:
+        return self.covariance[first : first + 3, first : first + 3]
+
+    def settle(self) -> None:
+        """Must come between `propagate` and anything that reads the clones' cross terms."""
+        _settle(self.covariance, self.transition)
+
+    def propagate(self, sample: np.ndarray, period: float, noise: np.ndarray) -> None:
+        _propagate(
+            self.rotations[0], self.mean, self.covariance, self.transition, sample, period, noise
+        )
+
+    def clone(self, slot: int) -> None:
+        self.settle()
+        _clone(self.rotations, self.mean, self.covariance, slot)
+
+    def displacement(self, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
+        """From one clone to another, in the frame of the first; and its Jacobian."""
+        first, last = CORE + CLONE * start, CORE + CLONE * end
+        rotation_start_world = self.rotations[1 + start].T
+        change = self.part(last + 3) - self.part(first + 3)
+        jacobian = np.zeros((3, len(self.mean)))
+        jacobian[:, first : first + 3] = rotation_start_world @ skew(change)
+        jacobian[:, first + 3 : first + 6] = -rotation_start_world
+        jacobian[:, last + 3 : last + 6] = rotation_start_world
+        return rotation_start_world @ change, jacobian
+
+    def correct(self, error: np.ndarray) -> None:
+        _correct(self.rotations, self.mean, self.covariance, error)
+
+    def move_world(self, turn: np.ndarray, origin: np.ndarray, known: np.ndarray) -> None:
+        """Turn the world about the vertical through the IMU, and move the IMU to `origin`.
+
+        The present heading and position get the (4, 4) covariance `known`.
+        """
+        self.settle()
+        clones = range(CORE, len(self.mean), CLONE)
+        attitudes, positions = [ATTITUDE, *clones], [POSITION, *(first + 3 for first in clones)]
+        here, change = self.part(POSITION).copy(), np.eye(len(self.mean))
+        freedom = np.zeros((len(self.mean), 4))  # What a change of position or heading does.
+        for first in (*attitudes, VELOCITY, *positions):
+            change[first : first + 3, first : first + 3] = turn
+            if first in attitudes:
+                freedom[first + 2, 3] = 1.0
+                continue
+            arm = turn @ (self.part(first) - here * (first != VELOCITY))
+            freedom[first : first + 2, 3] = -arm[1], arm[0]
+            freedom[first : first + 3, :3] = np.eye(3) * (first != VELOCITY)
+            self.part(first)[:] = arm + origin * (first != VELOCITY)
+        self.rotations[:] = turn @ self.rotations
+        change -= freedom @ change[[POSITION, POSITION + 1, POSITION + 2, ATTITUDE + 2]]
+        moved = change @ self.covariance @ change.T + freedom @ known @ freedom.T
+        self.covariance[:] = 0.5 * (moved + moved.T)
+
+
+@compiled
+def _propagate(
+    rotation: np.ndarray,
+    mean: np.ndarray,
+    covariance: np.ndarray,
+    owed: np.ndarray,
+    sample: np.ndarray,
+    period: float,
+    noise: np.ndarray,
+) -> None:
+    """`sample` is the mean over `period`. `noise` holds six densities and the persistence."""
+    rate = sample[:3] - mean[GYRO_BIAS : GYRO_BIAS + 3]
+    half_turn = exp(rate * (0.5 * period))
+    middle = product(rotation, half_turn)
+    place(rotation, 0, 0, product(middle, half_turn))
+    push = apply(middle, sample[3:] - mean[ACCEL_BIAS : ACCEL_BIAS + 3]) * period
+    gain = push.copy()
+    gain[2] -= GRAVITY * period
+    velocity, position = mean[VELOCITY : VELOCITY + 3], mean[POSITION : POSITION + 3]
+    add(position, velocity + 0.5 * gain, period)
+    add(velocity, gain, 1.0)
+    kept = np.exp(-period / noise[6])
+    add(mean[PERSISTENT:CORE], mean[PERSISTENT:CORE], kept - 1.0)
+
+    transition, swept, tipped = np.eye(CORE), middle * -period, skew(-push)
+    place(transition, ATTITUDE, GYRO_BIAS, swept)
+    place(transition, VELOCITY, ATTITUDE, tipped)
+    place(transition, VELOCITY, GYRO_BIAS, product(tipped, swept) * 0.5)
+    place(transition, VELOCITY, ACCEL_BIAS, swept)
+    place(transition, POSITION, ATTITUDE, tipped * (0.5 * period))
+    place(transition, POSITION, VELOCITY, np.eye(3) * period)
+    place(transition, POSITION, ACCEL_BIAS, swept * (0.5 * period))
+    place(transition, PERSISTENT, PERSISTENT, np.eye(3) * kept)
+    place(owed, 0, 0, product(transition, owed))
+    spread = product(transition, product(transition, covariance[:CORE, :CORE].copy()).T.copy())
+    place(covariance, 0, 0, 0.5 * (spread + spread.T))
+    widen(covariance, VELOCITY, noise[0] ** 2 * period + (noise[4] * length(gain)) ** 2 / period)
+    widen(covariance, ACCEL_BIAS, noise[1] ** 2 * period)
+    widen(covariance, ATTITUDE, (noise[2] ** 2 + (noise[5] * length(rate)) ** 2) * period)
+    widen(covariance, GYRO_BIAS, noise[3] ** 2 * period)
+    widen(covariance, PERSISTENT, 1.0 - kept**2)
+
+
+@compiled
+def _settle(covariance: np.ndarray, owed: np.ndarray) -> None:
+    cross = product(owed, covariance[:CORE, CORE:].copy())
+    place(covariance, 0, CORE, cross)
+    place(covariance, CORE, 0, cross.T.copy())
+    place(owed, 0, 0, np.eye(CORE))
+
+
+@compiled
+def _clone(rotations: np.ndarray, mean: np.ndarray, covariance: np.ndarray, slot: int) -> None:
+    place(rotations[1 + slot], 0, 0, rotations[0])
+    for axis in range(CLONE):
+        source = ATTITUDE + axis if axis < 3 else POSITION + axis - 3
+        target = CORE + CLONE * slot + axis
+        mean[target] = mean[source]
+        for other in range(len(mean)):
+            covariance[target, other] = covariance[source, other]
+        for other in range(len(mean)):
+            covariance[other, target] = covariance[other, source]
+
+
+@vectorised
+def _correct(
+    rotations: np.ndarray, mean: np.ndarray, covariance: np.ndarray, error: np.ndarray
+) -> None:
+    """Apply an estimated error, and carry the covariance over to the new mean.
+
+    A heading error moves each velocity and position at right angles to it. Unless the covariance
+    follows the mean in that, the next update learns a heading that nothing has measured.
+    """
+    size = len(mean)
+    for _ in range(2):  # Rows, then columns.
+        for index in range(len(rotations) + 1):
+            attitude = ATTITUDE if index < 2 else CORE + CLONE * (index - 2)
+            moved = attitude + 3 if index >= 2 else (VELOCITY if index else POSITION)
+            for axis in range(3):
+                after, before = (axis + 1) % 3, (axis + 2) % 3
+                row = covariance[moved + axis]
+                plus, minus = covariance[attitude + after], covariance[attitude + before]
+                ahead, behind = error[moved + before], error[moved + after]
+                for other in range(size):
+                    row[other] += ahead * plus[other] - behind * minus[other]
+        for first in range(size):
+            for second in range(first):
+                upper = covariance[second, first]
+                covariance[second, first] = covariance[first, second]
+                covariance[first, second] = upper
+    for first in range(size):
+        for second in range(first):
+            covariance[second, first] = covariance[first, second]
+    for index in range(len(rotations)):
+        attitude = ATTITUDE if index == 0 else CORE + CLONE * (index - 1)
+        place(rotations[index], 0, 0, product(exp(error[attitude : attitude + 3]), rotations[index]))
+    add(mean, error, 1.0)
