@@ -10,10 +10,10 @@ from gyronet_ros.imu.samples import GRAVITY
 from gyronet_ros.odometry import gait
 from gyronet_ros.odometry.examples import Examples
 from gyronet_ros.odometry.training_settings import DisplacementTraining
-from gyronet_ros.odometry.windows import WindowSpec, rotated
+from gyronet_ros.odometry.windows import GRAVITY_FRAME, WindowSpec, rotated
 
 REST_NOISE = (3e-4, 3e-3)  # rad/s and m/s^2 in a row, for the quietest IMU
-MIN_WINDOWS = 500
+MIN_WINDOWS = 300
 
 
 class WindowSampler:
@@ -21,7 +21,8 @@ class WindowSampler:
         self, parts: Sequence[Examples], spec: WindowSpec, settings: DisplacementTraining
     ) -> None:
         self._all, self._spec, self._settings = Examples.joined(parts), spec, settings
-        reach = int(np.ceil(spec.rows * (gait.TEMPO[1] if settings.gait_share else 1.0)))
+        self._gait_share = settings.gait_share if spec.frame == GRAVITY_FRAME else 0.0
+        reach = int(np.ceil(spec.rows * (gait.TEMPO[1] if self._gait_share else 1.0)))
         ends = np.flatnonzero(self._all.known & (self._all.age >= reach))
         self._ends = ends[self._all.known[ends - spec.window_rows]]
         if len(self._ends) < MIN_WINDOWS:
@@ -31,7 +32,7 @@ class WindowSampler:
         """(count, rows, channels) inputs and (count, 3) displacements."""
         data, spec, settings = self._all, self._spec, self._settings
         ends = random.choice(self._ends, count)
-        remade = random.random(count) < settings.gait_share
+        remade = random.random(count) < self._gait_share
         tempo = np.where(remade, random.uniform(*gait.TEMPO, count), 1.0)
         starts = ends - np.round(spec.window_rows * tempo).astype(int)
         tempo[~data.known[starts]] = 1.0
@@ -60,7 +61,9 @@ class WindowSampler:
             inputs[remade], targets[remade] = gait.remake_walks(
                 spec, inputs[remade], targets[remade], slow_motion, random
             )
-        return _turn_and_mirror(inputs, targets, settings.turned_share, random)
+        if spec.frame == GRAVITY_FRAME:  # A vehicle's front is not its side; a heading is any.
+            return _turn_and_mirror(inputs, targets, random)
+        return inputs, targets
 
 
 def _rests(rotations: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -80,12 +83,12 @@ def _tilts(count: int, largest: float, random: np.random.Generator) -> np.ndarra
 
 
 def _turn_and_mirror(
-    inputs: np.ndarray, targets: np.ndarray, share: float, random: np.random.Generator
+    inputs: np.ndarray, targets: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    count, chosen = len(inputs), random.random(len(inputs)) < share
-    angles = random.uniform(0, 2 * np.pi, (count, 1)) * chosen[:, None]
+    count = len(inputs)
+    angles = random.uniform(0, 2 * np.pi, (count, 1))
     turns = Rotation.from_rotvec(angles * [0, 0, 1]).as_matrix()
-    mirrored = chosen & (random.random(count) < 0.5)
+    mirrored = random.random(count) < 0.5
     turns[mirrored, 0] *= -1
     inputs = rotated(np.repeat(turns[:, None], inputs.shape[1], axis=1), inputs)
     inputs[mirrored, :, :3] *= -1  # A rate of turn is an axial vector.

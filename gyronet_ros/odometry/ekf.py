@@ -89,7 +89,7 @@ class Ekf:
     def odometry(self) -> np.ndarray:
         """The base frame's pose and twist with their covariances; `mounting` has the layout."""
         variance = self.settings.gyroscope_noise_density**2 / self._period
-        return self.mounting.odometry(self.state, self._sample, variance)
+        return self.mounting.odometry(self.state, self._sample, variance, self._lag)
 
     def clones(self) -> np.ndarray:
         """Rows of a position and its three sigmas, oldest first."""
@@ -141,7 +141,7 @@ class Ekf:
         origin = position + turn @ rotation @ self.mounting.imu_in_base
         self.state.move_world(turn, origin, np.zeros((4, 4)) if known is None else known)
         self._force = turn @ self._force
-        self.blind_time = 0.0
+        self._lag[:], self.blind_time = 0.0, 0.0
 
     def _start(self, stamp: int, sample: np.ndarray) -> None:
         self.state = EkfState(self._slots)
@@ -151,6 +151,7 @@ class Ekf:
         self.stamp = self._started_at = self._fused_until = stamp
         self._aided_at = self._moving_at = stamp - 2 * UNAIDED
         self._period = 0.005
+        self._lag = np.zeros(3)
         self.ready = False
         self.blind_time = 0.0  # s, since the pose was set, in which the network was of no help
         self._start_levelling(stamp, sample)
@@ -200,6 +201,8 @@ class Ekf:
         if was_at_rest and not self.at_rest:  # Shaking and warming shift a MEMS gyro's bias.
             missing = BIAS_SHIFT**2 - self.state.block(GYRO_BIAS).diagonal().max()
             widen(self.state.covariance, GYRO_BIAS, max(0.0, missing))
+        if self.settings.catch_up and not self.at_rest:
+            self._lag *= np.exp(-UPDATE_PERIOD / SECOND / self.settings.catch_up)
         if self.ready and not self.aided:
             self.blind_time += UPDATE_PERIOD / SECOND
 
@@ -225,7 +228,7 @@ class Ekf:
             for row, value in zip(rows, velocity, strict=True):
                 observe(state.covariance, error, row, -value, REST_SIGMA**2)
             self._aided_at, self._rejections = self.stamp, 0
-        state.correct(error)
+        self._correct(error)
         return heard
 
     def _update(self, displacement: Displacement) -> str:
@@ -259,9 +262,16 @@ class Ekf:
         error = np.zeros(len(state.mean))
         for row, value in zip(jacobian, residual, strict=True):
             observe(state.covariance, error, row, value, fresh * settings.overlap_inflation)
-        state.correct(error)
+        self._correct(error)
         self._aided_at, self._rejections = self.stamp, 0
         return "fused"
+
+    def _correct(self, error: np.ndarray) -> None:
+        """What moves the oldest clone is news about the past, not motion: the output lags it."""
+        self.state.correct(error)
+        if self.settings.catch_up:
+            oldest = CORE + CLONE * self._slot(self._cloned[0]) + 3
+            self._lag += error[oldest : oldest + 3]
 
     def _reject(self, miss: float) -> None:
         """If the network keeps disagreeing, the filter may be the one that is wrong."""

@@ -64,11 +64,10 @@ class Examples:
         result: np.ndarray = np.einsum("nji,nj->ni", self.true_rotations[starts], change)
         return result
 
-    def windows(self, spec: WindowSpec, ends: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Unaugmented inputs, true displacements in the network's frame, and that frame."""
+    def windows(self, spec: WindowSpec, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Unaugmented inputs, and true displacements in the network's frame."""
         rows = ends[:, None] + np.arange(1 - spec.rows, 1)
         rotations_net_imu, rotation_net_start = spec.frames(self.rotations[rows])
         inputs = spec.inputs(self.samples[rows], self.rotations[rows], rotations_net_imu)
         targets = self.displacements(ends - spec.window_rows, ends)
-        targets = np.einsum("nij,nj->ni", rotation_net_start, targets)
-        return inputs, targets, rotation_net_start @ self.rotations[rows[:, -spec.window_rows]].swapaxes(1, 2)
+        return inputs, np.einsum("nij,nj->ni", rotation_net_start, targets)

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from gyronet_ros.errors import SettingError
 from gyronet_ros.imu.compiled import compiled
-from gyronet_ros.imu.kalman import ATTITUDE, GYRO_BIAS, VELOCITY, place, widen
+from gyronet_ros.imu.kalman import ATTITUDE, GYRO_BIAS, VELOCITY, add, place, widen
 from gyronet_ros.imu.rotations import apply, product, quaternion, skew
 from gyronet_ros.odometry.ekf_state import CORE, POSITION, EkfState
 
@@ -35,13 +35,15 @@ class Mounting:
             raise SettingError(f"the mounting's quaternion {pose[3:].tolist()} is not of length 1")
         return cls(np.ascontiguousarray(Rotation.from_quat(pose[3:]).as_matrix()), pose[:3].copy())
 
-    def odometry(self, state: EkfState, gyro: np.ndarray, gyro_variance: float) -> np.ndarray:
+    def odometry(self, state: EkfState, gyro: np.ndarray, gyro_variance: float, lag: np.ndarray) -> np.ndarray:
+        """The position is `lag` short of the filter's, and its covariance allows for that."""
         return _odometry(
             state.rotations[0],
             state.mean,
             state.covariance,
             gyro,
             gyro_variance,
+            lag,
             self.rotation_base_imu,
             self.imu_in_base,
         )
@@ -54,6 +56,7 @@ def _odometry(
     covariance: np.ndarray,
     gyro: np.ndarray,
     gyro_variance: float,
+    lag: np.ndarray,
     rotation_base_imu: np.ndarray,
     imu_in_base: np.ndarray,
 ) -> np.ndarray:
@@ -79,7 +82,8 @@ def _odometry(
     result = np.empty(85)
     result[3], result[4], result[5], result[6] = quaternion(rotation_world_base)
     for axis in range(3):
-        result[axis] = mean[POSITION + axis] - arm[axis]
+        result[axis] = mean[POSITION + axis] - arm[axis] - lag[axis]
+        add(spread[axis, :3], lag, lag[axis])
         result[43 + axis], result[46 + axis] = speed[axis], rate[axis]
     for row in range(6):
         for column in range(row + 1):

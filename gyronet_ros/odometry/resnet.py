@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from gyronet_ros.imu.samples import GRAVITY
-from gyronet_ros.odometry.resnet_kernel import GROUPS, feature_length
+from gyronet_ros.odometry.resnet_kernel import BIN_ROWS, GROUPS, feature_length
 
 
 def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Sequential:
@@ -25,12 +25,12 @@ class Block(nn.Module):
 
 
 class Head(nn.Module):
-    def __init__(self, width: int, length: int, dropout: float) -> None:
+    def __init__(self, width: int, length: int, outputs: int, dropout: float) -> None:
         super().__init__()
         self.reduce = _convolution(8 * width, 2 * width, 1, 1)
         self.first = nn.Linear(2 * width * length, 8 * width)
         self.second = nn.Linear(8 * width, 8 * width)
-        self.last = nn.Linear(8 * width, 3)
+        self.last = nn.Linear(8 * width, outputs)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -45,11 +45,16 @@ class ResNet(nn.Module):
 
     input_mean: Tensor
     input_scale: Tensor
+    linear_slopes: Tensor
+    linear_offset: Tensor
 
     def __init__(self, channels: int, rows: int, width: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.register_buffer("input_mean", torch.zeros(channels))
         self.register_buffer("input_scale", torch.ones(channels))
+        self.register_buffer("linear_slopes", torch.zeros(3, rows // BIN_ROWS * channels))
+        self.register_buffer("linear_offset", torch.zeros(3))
+        self.bin_rows = BIN_ROWS
         self.input_mean[5] = GRAVITY
         self.stem = _convolution(channels, width, 7, 2)
         blocks = []
@@ -58,12 +63,19 @@ class ResNet(nn.Module):
             blocks.append(Block(outputs // 2, outputs, 2) if group else Block(width, width, 1))
             blocks.append(Block(outputs, outputs, 1))
         self.blocks = nn.Sequential(*blocks)
-        self.displacement = Head(width, feature_length(rows), dropout)
-        self.log_sigma = Head(width, feature_length(rows), dropout)
+        # The fourth output gates the linear path, which is wrong on the ground.
+        self.displacement = Head(width, feature_length(rows), 4, dropout)
+        self.log_sigma = Head(width, feature_length(rows), 3, dropout)
 
     def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         features = self.trunk(windows)
-        return self.displacement(features), self.log_sigma(features)
+        return self.displace(windows, features), self.log_sigma(features)
+
+    def displace(self, windows: Tensor, features: Tensor) -> Tensor:
+        bins = torch.avg_pool1d(windows[:, :, windows.shape[2] % self.bin_rows :], [self.bin_rows])
+        linear = bins.transpose(1, 2).flatten(1) @ self.linear_slopes.T + self.linear_offset
+        output: Tensor = self.displacement(features)
+        return output[:, :3] + (0.5 + 0.5 * output[:, 3:].tanh()) * linear
 
     def trunk(self, windows: Tensor) -> Tensor:
         features = (windows - self.input_mean[:, None]) / self.input_scale[:, None]

@@ -9,13 +9,14 @@ from torch import Tensor
 
 from gyronet_ros.odometry.augmentation import WindowSampler
 from gyronet_ros.odometry.examples import Examples
+from gyronet_ros.odometry.linear_path import fit_linear_path
+from gyronet_ros.odometry.model import MIN_SIGMA
 from gyronet_ros.odometry.resnet import ResNet
 from gyronet_ros.odometry.training_settings import DisplacementTraining
-from gyronet_ros.odometry.windows import WindowSpec
+from gyronet_ros.odometry.windows import BODY_FRAME, WindowSpec
 from gyronet_ros.torch_support import checked_device, fingerprint, optimise
 
 MSE_SHARE = 0.3  # of the steps come first, as the likelihood alone can give up on hard windows
-MIN_SIGMA = 0.01  # m
 
 
 def train_resnet(
@@ -31,6 +32,10 @@ def train_resnet(
     network = ResNet(spec.channels, spec.rows, settings.width, settings.dropout)
     typical, _ = sampler.draw(1024, np.random.default_rng(settings.seed))
     network.input_scale.copy_(torch.tensor(typical.std(axis=(0, 1)).clip(min=0.02)))
+    if spec.frame == BODY_FRAME:
+        slopes, offset = fit_linear_path(parts, spec)
+        network.linear_slopes.copy_(torch.tensor(slopes))
+        network.linear_offset.copy_(torch.tensor(offset))
     network.to(target)
     optimiser = torch.optim.AdamW(
         network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
@@ -42,7 +47,7 @@ def train_resnet(
             for array in sampler.draw(settings.batch, random)
         )
         features = network.trunk(inputs.transpose(1, 2))
-        squares = (network.displacement(features) - truth).square()
+        squares = (network.displace(inputs.transpose(1, 2), features) - truth).square()
         if settings.loss == "likelihood" and step >= MSE_SHARE * settings.steps:
             return _negative_log_likelihood(squares, network.log_sigma(features))
         # The other head still learns the errors' size, without a say in the features.

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from gyronet_ros.errors import SettingError
-from gyronet_ros.odometry.windows import BODY_FRAME, GRAVITY_FRAME
+from gyronet_ros.odometry.windows import BODY_FRAME, GRAVITY_FRAME, WindowSpec
 from gyronet_ros.settings import Settings, choice, number
 
 
@@ -17,7 +19,7 @@ class DisplacementTraining(Settings):
     )
     loss: str = choice("likelihood", ("likelihood", "mse"), "What the displacement head minimises")
     width: int = number(8, 4, 128, "Channels of the first layer; the paper has 64")
-    rate: int = number(100, 20, 1000, "Rows a second in a window, a multiple of 20")
+    rate: int = number(100, 20, 1000, "Rows a second in a window")
     window: float = number(1.0, 0.5, 2.0, "Span of a displacement, s")
     past: float = number(1.0, 0.0, 4.0, "Context before the window, s")
     folds: int = number(3, 2, 20, "Parts of the data that are held out in turn")
@@ -29,13 +31,10 @@ class DisplacementTraining(Settings):
     gyro_bias: float = number(0.02, 0.0, 1.0, "Largest added gyro bias, rad/s; the paper has 0.05")
     accel_bias: float = number(0.05, 0.0, 2.0, "Largest added bias, m/s^2; the paper has 0.2")
     tilt: float = number(1.0, 0.0, 30.0, "Largest added tilt, degrees; the paper has 5")
-    turned_share: float = number(1.0, 0.0, 1.0, "Share of windows turned about z, and mirrored")
     rest_share: float = number(0.03, 0.0, 0.5, "Share of windows replaced by a simulated rest")
-    gait_share: float = number(0.0, 0.0, 1.0, "Share of windows remade as another person's walk")
+    gait_share: float = number(0.0, 0.0, 1.0, "Share of gravity-aligned windows remade as others' walks")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.rate % 20 or any(abs(20 * x - round(20 * x)) > 1e-6 for x in (self.window, self.past)):
-            raise SettingError("rate must be a multiple of 20 Hz, and window and past of 0.05 s")
-        if self.gait_share and self.frame != GRAVITY_FRAME:
-            raise SettingError("gait_share needs frame: gravity")
+        if problem := WindowSpec(self.frame, self.rate, self.window, self.past, np.zeros(3)).problem:
+            raise SettingError(problem)

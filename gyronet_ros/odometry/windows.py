@@ -1,6 +1,6 @@
 """What NET1 sees: a window of rows, turned into the network's frame, whose z axis is up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,6 +18,18 @@ class WindowSpec:
     window: float  # s that a displacement spans
     past: float  # s of context before that
     usual_up: np.ndarray  # In the IMU's frame: for a multirotor, the axis of thrust.
+    rotation_model_imu: np.ndarray = field(default_factory=lambda: np.eye(3))
+
+    @property
+    def problem(self) -> str:
+        """Why windows of this timing can't be formed; empty if they can."""
+        if not (20 <= self.rate <= 1000 and self.rate % 20 == 0 and SECOND % self.rate == 0):
+            return "the rate must be 20, 40, 80, 100, 160, 200, 400, 500, 800 or 1000 Hz"
+        if not (0.1 <= self.window <= 4.0 and 0.0 <= self.past <= 4.0):
+            return "the window must last 0.1 to 4 s, and the past before it 4 s at most"
+        if abs(20 * self.window - round(20 * self.window)) > 1e-6:
+            return "the window must be a multiple of 0.05 s"
+        return ""
 
     @property
     def period(self) -> int:
@@ -44,7 +56,7 @@ class WindowSpec:
             rotation_net_world = rotation_net_start @ start.swapaxes(1, 2)
             return _each_product(rotation_net_world, rotations_world_imu), rotation_net_start
         # The frame of the window's middle: there, the displacement is the mean body velocity.
-        rotation_net_imu = levelled(self.usual_up)
+        rotation_net_imu = levelled(self.usual_up) @ self.rotation_model_imu
         middle = rotations_world_imu[:, -self.window_rows // 2]
         rotation_net_start = rotation_net_imu @ middle.swapaxes(1, 2) @ start
         return np.tile(rotation_net_imu, (*rotations_world_imu.shape[:2], 1, 1)), rotation_net_start

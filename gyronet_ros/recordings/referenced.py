@@ -13,6 +13,7 @@ from gyronet_ros.imu.stream import LONG_GAP, StreamGuard, Units, longest_run
 from gyronet_ros.recordings.alignment import Alignment, estimate_alignment, without_glitches
 from gyronet_ros.recordings.bags import BagRecording
 from gyronet_ros.recordings.base import Recording
+from gyronet_ros.recordings.lever_arm import DETERMINED, LeverArm, estimate_lever_arm
 from gyronet_ros.recordings.text_files import ASL_POSE_COLUMNS, TUM_POSE_COLUMNS, read_poses
 
 logger = logging.getLogger(__name__)
@@ -43,6 +44,14 @@ class Referenced:
         gaps = np.r_[0, np.cumsum(np.diff(self.imu.stamps) > LONG_GAP)]
         return self.known[starts] & self.known[ends] & (gaps[starts] == gaps[ends])
 
+    def displacements(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """Between stamps, in the IMU's frame at the start; NaN where the truth is missing."""
+        truth = self.truth[self.known]
+        (first, first_known), (last, last_known) = truth.at(starts), truth.at(ends)
+        moved: np.ndarray = first.rotations.inv().apply(last.positions - first.positions)
+        moved[~(first_known & last_known)] = np.nan
+        return moved
+
     def __getitem__(self, part: slice) -> "Referenced":
         return Referenced(
             self.name, self.imu[part], self.truth[part], self.known[part], self.alignment
@@ -67,10 +76,25 @@ def load_referenced(
         except RecordingError as error:
             raise RecordingError(f"{recording.path}: {error}") from None
         poses = without_glitches(imu, alignment.apply(poses))
+        lever_arm = estimate_lever_arm(imu, poses)
+        poses = lever_arm.apply(poses)
+        logger.info("%s: %s", recording.name, _findings(alignment, lever_arm))
     result = Referenced.of(recording.name, imu, poses, alignment)
     if result.known.sum() < MIN_KNOWN_SAMPLES:
         raise RecordingError(f"{recording.path}: the reference doesn't cover the IMU's time span")
     return result
+
+
+def _findings(alignment: Alignment, lever_arm: LeverArm) -> str:
+    angle = np.degrees(alignment.rotation_body_imu.magnitude())
+    arm = " ".join(f"{value:.2f}" for value in lever_arm.body_in_imu)
+    text = (
+        f"time offset {1e3 * alignment.time_offset:.1f} ms, mounting turned by {angle:.1f} degrees, "
+        f"lever arm {arm} m"
+    )
+    if lever_arm.sigma > DETERMINED:
+        text += " (the motion can't determine all of the arm: the rest is taken as zero)"
+    return text
 
 
 def _reference_poses(recording: Recording, reference: str | None) -> PoseSeries:

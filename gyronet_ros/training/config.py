@@ -1,5 +1,6 @@
 """Training configs: which recordings, what to say of them in the card, and the settings."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,19 +18,21 @@ class TrainingConfig(Settings):
     data: str = plain("the user's own recordings", "The training data and its credit")
     terms: str = plain("not stated", "The terms of that data")
     recordings: tuple[str, ...] = plain((), "Paths or patterns below the data folder")
+    validation: tuple[str, ...] = plain((), "More of them, held out in place of the folds")
     gyro: dict[str, Any] = plain({}, "Settings of the gyro part")
     displacement: dict[str, Any] = plain({}, "Settings of the displacement part")
 
-    def sources(self, data_folder: Path | None) -> list[str]:
-        sources = []
-        for pattern in map(str, self.recordings):
-            if pattern.startswith(PREFIX) or Path(pattern).is_absolute():
-                sources.append(pattern)
-            elif found := sorted((data_folder or Path()).glob(pattern)):
-                sources += map(str, found)
-            else:
-                raise SettingError(f"no {pattern} in {data_folder or 'this folder'}; set --data")
-        return sources
+
+def find_recordings(patterns: Iterable[str], data_folder: Path | None) -> list[str]:
+    sources = []
+    for pattern in map(str, patterns):
+        if pattern.startswith(PREFIX) or Path(pattern).is_absolute():
+            sources.append(pattern)
+        elif found := sorted((data_folder or Path()).glob(pattern)):
+            sources += map(str, found)
+        else:
+            raise SettingError(f"no {pattern} in {data_folder or 'this folder'}; set --data")
+    return sources
 
 
 def load_config(name: str | None) -> TrainingConfig:

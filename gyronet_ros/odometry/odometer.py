@@ -1,0 +1,49 @@
+"""The three nodes in one loop, for recordings."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from gyronet_ros.backend_settings import BackendSettings
+from gyronet_ros.gyro.cleaner import ImuCleaner
+from gyronet_ros.gyro.model import GyroModel
+from gyronet_ros.imu.samples import SECOND
+from gyronet_ros.imu.stream import Accepted, StreamGuard
+from gyronet_ros.odometry.ekf import Ekf
+from gyronet_ros.odometry.ekf_settings import EkfSettings
+from gyronet_ros.odometry.estimator import DisplacementEstimator, Prediction
+from gyronet_ros.odometry.model import DisplacementModel
+
+
+class Odometer:
+    def __init__(
+        self,
+        gyro_model: GyroModel | None,
+        model: DisplacementModel,
+        settings: EkfSettings | None = None,
+        backend: BackendSettings | None = None,
+    ) -> None:
+        self.cleaner = ImuCleaner(gyro_model, backend=backend)
+        self.estimator = DisplacementEstimator(model, backend)
+        self.ekf = Ekf(settings or EkfSettings(), round(model.spec.window * SECOND))
+        if gyro_model:
+            self.ekf.expect_bias(gyro_model.bias_prior.sigma)
+        self.predictions: list[Prediction] = []  # Those that the last sample completed.
+        self.windows = self.unfamiliar_windows = 0
+
+    def run(self, stream: Iterable[Accepted]) -> Iterator[int]:
+        """Yields each stamp for which `ekf.odometry()` has a pose."""
+        guard = StreamGuard()  # The later nodes judge /imu/clean for themselves.
+        for clean in self.cleaner.run(stream):
+            for accepted in guard.push(clean.stamp, clean.sample):
+                self.ekf.push(accepted)
+                self.predictions = self.estimator.push(accepted)
+                for prediction in self.predictions:
+                    self.ekf.fuse(prediction.displacement)
+                    self.windows += 1
+                    self.unfamiliar_windows += self.estimator.novelty > 1.0
+                if self.ekf.ready:
+                    yield accepted.stamp
+
+    def poses(self, stream: Iterable[Accepted]) -> Iterator[tuple[int, np.ndarray]]:
+        return ((stamp, self.ekf.odometry()[:7]) for stamp in self.run(stream))

@@ -1,0 +1,95 @@
+"""NET1's errors on recordings that it wasn't trained on, and what is fitted to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gyronet_ros.errors import RecordingError
+from gyronet_ros.imu.samples import SECOND
+from gyronet_ros.imu.stream import StreamGuard
+from gyronet_ros.odometry.estimator import DisplacementEstimator
+from gyronet_ros.odometry.model import DisplacementModel
+from gyronet_ros.odometry.net2 import Net2, fit_net2
+from gyronet_ros.recordings.referenced import Referenced
+
+NET2_STEPS = 1500
+MIN_WINDOWS = 100
+MIN_GAIN = 0.03  # of the RMS error, for NET2 to be kept
+STRETCHES = 6
+
+
+@dataclass(frozen=True)
+class Errors:
+    features: np.ndarray  # NET2's input
+    errors: np.ndarray  # truth - NET1, in the network's frame
+
+    @classmethod
+    def of(cls, model: DisplacementModel, recordings: Sequence[Referenced]) -> "Errors":
+        """From the streaming estimator, so that they are the errors of what runs."""
+        estimator = DisplacementEstimator(replace(model, familiarity=None))
+        window, features, errors = round(model.spec.window * SECOND), [], []
+        for recording in recordings:
+            stream = StreamGuard().run([recording.imu])
+            predictions = [each for accepted in stream for each in estimator.push(accepted)]
+            ends = np.array([each.displacement.stamp for each in predictions], dtype=np.int64)
+            truths = recording.displacements(ends - window, ends) if predictions else []
+            for prediction, truth in zip(predictions, truths, strict=True):
+                if np.isfinite(truth).all():
+                    features.append(prediction.features)
+                    errors.append(prediction.net1_error(truth))
+        if len(errors) < MIN_WINDOWS:
+            raise RecordingError("too little of the recordings has a reference; record for longer")
+        return cls(np.array(features), np.array(errors))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Errors"]) -> "Errors":
+        return cls(np.vstack([x.features for x in parts]), np.vstack([x.errors for x in parts]))
+
+    def __getitem__(self, selection: np.ndarray) -> "Errors":
+        return Errors(self.features[selection], self.errors[selection])
+
+    @property
+    def truths(self) -> np.ndarray:
+        return np.asarray(self.errors + self.features[:, -6:-3])
+
+    def in_all_headings(self) -> "Errors":
+        """Also turned by quarters and mirrored, so that NET2 doesn't learn how a phone was held."""
+        parts = []
+        for order in ([0, 1, 2], [1, 0, 2]):
+            for signs in ([1, 1, 1], [-1, 1, 1], [1, -1, 1], [-1, -1, 1]):
+                history = self.features.reshape(len(self.features), -1, 2, 3)[..., order]
+                history[:, :, 0] *= signs
+                parts.append(Errors(history.reshape(self.features.shape), self.errors[:, order] * signs))
+        return Errors.joined(parts)
+
+
+def tuned(
+    model: DisplacementModel, errors: Errors, any_heading: bool, seed: int
+) -> tuple[DisplacementModel, float, float]:
+    """The model with NET2 tuned if that validates, and with its sigma calibrated either way.
+
+    Also the RMS error before and after, each stretch predicted by a NET2 that didn't see it.
+    """
+
+    def fit(part: Errors) -> Net2:
+        part = part.in_all_headings() if any_heading else part
+        return fit_net2(model.net2, part.features, part.errors, NET2_STEPS, seed)
+
+    stretch = np.arange(len(errors.errors)) * STRETCHES // len(errors.errors)
+    before = errors.errors - model.net2.predict(errors.features)
+    after = errors.errors.copy()
+    for held_out in (stretch == index for index in range(STRETCHES)):
+        after[held_out] -= fit(errors[~held_out]).predict(errors.features[held_out])
+    better = rms(after) < (1 - MIN_GAIN) * rms(before)
+    sizes = np.abs(after if better else before) / model.sigma(errors.features[:, -3:])
+    # Wide enough for both the bulk and the tails, which are heavier than a Gaussian's.
+    scale = np.maximum(np.quantile(sizes, 0.68, axis=0), np.quantile(sizes, 0.99, axis=0) / 3)
+    if any_heading:
+        scale[:2] = scale[:2].mean()
+    model = replace(model, sigma_scale=(model.sigma_scale * scale).clip(0.05, 100.0))
+    return replace(model, net2=fit(errors)) if better else model, rms(before), rms(after)
+
+
+def rms(errors: np.ndarray) -> float:
+    return float(np.sqrt(3 * np.mean(errors**2)))
