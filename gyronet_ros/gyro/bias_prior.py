@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from gyronet_ros.imu import rest, vibration
-from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.imu.tracker import BiasPrior
 from gyronet_ros.recordings.referenced import Referenced
 
@@ -27,7 +26,7 @@ def fit_bias_prior(
     for recording, offset in zip(recordings, offsets, strict=True):
         levels = vibration.levels(recording.imu.samples, 1 / recording.imu.rate)
         usual.append(levels.mean())
-        ends, rates = _rests(recording.imu)
+        ends, rates = rest.quiet_windows(recording.imu)
         departures = rates @ matrix.T + offset
         still = np.linalg.norm(departures, axis=1) < MAX_REST_DEPARTURE
         if still.any():
@@ -35,17 +34,3 @@ def fit_bias_prior(
             moment += calmer * np.median(departures[still], axis=0)
             weight += calmer**2
     return BiasPrior(sigma, float(np.mean(usual)), moment / weight)
-
-
-def _rests(imu: ImuSeries) -> tuple[np.ndarray, np.ndarray]:
-    """The last sample and the mean rate of every window that shows rest."""
-    size = max(1, round(rest.BLOCK * imu.rate))
-    means = imu.samples[: len(imu) // size * size].reshape(-1, size, 6).mean(axis=1)
-    window, ends, rates = rest.new_window(), [], []
-    for index, block in enumerate(np.column_stack([np.ones(len(means)), means]) * size / imu.rate):
-        rest.add_block(window, block)
-        quiet, mean, _ = rest.examine(window)
-        if quiet:
-            ends.append(index * size)
-            rates.append(mean[:3])
-    return np.array(ends, dtype=np.int64), np.reshape(rates, (-1, 3))

@@ -46,6 +46,11 @@ class Plausibility:
         """Why nothing should be estimated from this stream; empty if it looks sound."""
         return _PROBLEMS.get(int(self._state[_VERDICT]), "")
 
+    @property
+    def missing(self) -> int:
+        """Samples that never came, judged by the stamps. Stamps that clump hide that."""
+        return int(self._state[_MISSING]) if self._state[_CLUMPED] < 5 else 0
+
     def examine(self, sample: np.ndarray, period: float) -> Doubt | None:
         """`period` is the time since the last sample in s, or 0 if the stream starts here."""
         attitude, velocity, saturated = _examine(self._state, self._frames, sample, period)
@@ -54,7 +59,7 @@ class Plausibility:
 
 
 _SPAN, _COUNT, _MAGNITUDE, _FORCES, _LAST, _PEAKS, _RUNS = 0, 1, 2, 3, 9, 15, 21
-_PERIOD, _VERDICT, _SEEN_GRAVITY, _SIZE = 23, 24, 25, 26
+_PERIOD, _VERDICT, _SEEN_GRAVITY, _MISSING, _CLUMPED, _SIZE = range(23, 29)
 
 
 @compiled
@@ -76,6 +81,9 @@ def _examine(
     if 0.0 < 2.5 * state[_PERIOD] < period:
         turn += (UNSEEN_TURNING * period**2) ** 2
         push += (UNSEEN_JERK * period**2) ** 2
+    if 0.0 < 1.8 * state[_PERIOD] < period:
+        state[_MISSING] += round(period / state[_PERIOD]) - 1
+    state[_CLUMPED] += period < 0.3 * state[_PERIOD]
     state[_PERIOD] += (period - state[_PERIOD]) * (0.02 if state[_PERIOD] else 1.0)
     return turn, push, saturated
 

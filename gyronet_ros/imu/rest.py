@@ -10,7 +10,7 @@ import numpy as np
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.kalman import GYRO_BIAS, forget, observe_state
 from gyronet_ros.imu.rotations import apply, length, skew
-from gyronet_ros.imu.samples import GRAVITY
+from gyronet_ros.imu.samples import GRAVITY, ImuSeries
 
 BLOCK = 0.05  # s of samples in a row of the window
 BLOCKS = 20
@@ -93,3 +93,17 @@ def observe_bias(
         # Each block is in BLOCKS windows.
         observe_state(covariance, error, GYRO_BIAS + axis, residual[axis], variance * BLOCKS)
     return True
+
+
+def quiet_windows(imu: ImuSeries) -> tuple[np.ndarray, np.ndarray]:
+    """The last sample and the mean rate of every window that shows rest."""
+    size = max(1, round(BLOCK * imu.rate))
+    means = imu.samples[: len(imu) // size * size].reshape(-1, size, 6).mean(axis=1)
+    window, ends, rates = new_window(), [], []
+    for index, block in enumerate(np.column_stack([np.ones(len(means)), means]) * size / imu.rate):
+        add_block(window, block)
+        quiet, mean, _ = examine(window)
+        if quiet:
+            ends.append((index + 1) * size - 1)
+            rates.append(mean[:3])
+    return np.array(ends, dtype=np.int64), np.reshape(rates, (-1, 3))

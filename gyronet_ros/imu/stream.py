@@ -50,7 +50,7 @@ class StreamGuard:
     """Passes valid samples on at once. Only the first after a jump waits for the next to decide."""
 
     def __init__(self, units: Units | None = None) -> None:
-        self._scale = units.to_si if units and units != Units() else None
+        self._scale = units.to_si if units and (units.to_si != 1).any() else None
         self.dropped: Counter[str] = Counter()
         self.gaps = 0
         self.restarts = 0
@@ -111,6 +111,8 @@ class StreamGuard:
         notes = [f"dropped {count} ({reason})" for reason, count in self.dropped.items()]
         if self.plausibility.saturated:
             notes.append(f"{self.plausibility.saturated} saturated")
+        if self.plausibility.missing:
+            notes.append(f"about {self.plausibility.missing} missing")
         if self.gaps:
             notes.append(f"{self.gaps} gap(s) over {LONG_GAP / SECOND:g} s")
         if self.restarts:
@@ -118,15 +120,17 @@ class StreamGuard:
         return ", ".join(notes)
 
     def run(self, chunks: Iterable[ImuSeries]) -> Iterator[Accepted]:
+        return self.run_rows((stamp, sample, None) for chunk in chunks for stamp, sample in chunk)
+
+    def run_rows(self, rows: Iterable[tuple[int, np.ndarray, Any]]) -> Iterator[Accepted]:
         """A whole recording. Offline, a stream that can't be used is refused."""
         count = 0
-        for chunk in chunks:
-            for stamp, sample in chunk:
-                for accepted in self.push(stamp, sample):
-                    if self.plausibility.problem:
-                        raise RecordingError(as_option(self.plausibility.problem))
-                    count += 1
-                    yield accepted
+        for row in rows:
+            for accepted in self.push(*row):
+                if self.plausibility.problem:
+                    raise RecordingError(as_option(self.plausibility.problem))
+                count += 1
+                yield accepted
         self.finish()
         if self.dropped["zero stamp"] > count:
             raise RecordingError("the stamps are all zero; for a bag, use --stamp-source arrival")
@@ -151,5 +155,5 @@ def longest_run(stream: Iterable[Accepted]) -> ImuSeries:
             runs.append((array("q"), array("d")))
         runs[-1][0].append(accepted.stamp)
         runs[-1][1].extend(accepted.sample.tolist())
-    stamps, values = max(runs, key=lambda run: len(run[0]))
+    stamps, values = max(runs, key=lambda run: len(run[0]), default=(array("q"), array("d")))
     return ImuSeries(np.array(stamps), np.array(values).reshape(-1, 6))

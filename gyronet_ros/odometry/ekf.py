@@ -32,6 +32,7 @@ INITIAL_TILT, INITIAL_SPEED = 0.08, 1.5  # rad and m/s, 1 sigma
 LOST_SPEED = 30.0  # m/s, 1 sigma: beyond it the linearisation is void, and levelling starts over.
 LOCK_OUT = 15  # rejections in a row
 UNFAMILIAR_SIGMA = 1.5  # m: a displacement this unsure says nothing.
+MAX_BLIND_TIME = 3.0  # s
 REST_SPEED, REST_SIGMA = 0.3, 0.01  # m/s
 BIAS_SHIFT = 7e-4  # rad/s between rest and motion, 1 sigma
 
@@ -61,6 +62,13 @@ class Ekf:
     @property
     def aided(self) -> bool:
         return self.stamp - self._aided_at <= UNAIDED
+
+    @property
+    def doubt(self) -> str:
+        """Why the position may be further off than its covariance says; empty if it isn't."""
+        if self.blind_time < MAX_BLIND_TIME:
+            return ""
+        return f"the position is uncertain: for {self.blind_time:.0f} s no displacement was usable"
 
     def push(self, accepted: Accepted) -> None:
         stamp, sample, continuity, _, doubt = accepted
@@ -259,9 +267,12 @@ class Ekf:
         if _chi_square(residual, spread) > settings.gate:
             self._reject(length(vector - predicted))
             return "rejected"
-        error = np.zeros(len(state.mean))
+        error, up = np.zeros(len(state.mean)), state.rotations[0][2]
+        bias_variance = up @ state.block(GYRO_BIAS) @ up
         for row, value in zip(jacobian, residual, strict=True):
             observe(state.covariance, error, row, value, fresh * settings.overlap_inflation)
+        # The bias about the vertical shows so faintly that the network's errors would set it.
+        state.unlearn_bias(up, bias_variance, error)
         self._correct(error)
         self._aided_at, self._rejections = self.stamp, 0
         return "fused"

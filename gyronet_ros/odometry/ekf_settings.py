@@ -22,7 +22,7 @@ class EkfSettings(Settings):
     gyroscope_noise_density: float = number(3e-4, 0.0, 1.0, "White noise, rad/s/sqrt(Hz)")
     gyroscope_random_walk: float = number(4e-5, 0.0, 0.1, "Bias drift, rad/s^2/sqrt(Hz)")
     accel_scale_noise: float = number(0.02, 0.0, 1.0, "Added noise per acceleration, sqrt(s)")
-    gyro_scale_noise: float = number(1e-3, 0.0, 1.0, "Added noise per rate of turn, sqrt(s)")
+    gyro_scale_noise: float = number(3e-3, 0.0, 1.0, "Added noise per rate of turn, sqrt(s)")
     initial_accel_bias: float = number(0.1, 1e-6, 10.0, "Bias to expect, 1 sigma, m/s^2")
     initial_gyro_bias: float = number(0.01, 1e-6, 1.0, "Without a gyro model, 1 sigma, rad/s")
     overlap_inflation: float = number(

@@ -43,6 +43,7 @@ class DisplacementEstimator:
         self._history: deque[np.ndarray] = deque(maxlen=net2.HISTORY)
         self._remounting = Remounting(model.spec.usual_up)
         self._count = 0
+        self.rotation_world_imu = np.eye(3)  # By the tracker, at the last prediction.
         self.novelty = 0.0  # Above 1, the motion is unlike the training data.
 
     def push(self, accepted: Accepted) -> list[Prediction]:
@@ -68,7 +69,7 @@ class DisplacementEstimator:
         return slice(at + 1, at + 1 + rows)
 
     def _predict(self, stamp: int, samples: np.ndarray, rotations: np.ndarray) -> Prediction:
-        spec = self.model.spec
+        spec, self.rotation_world_imu = self.model.spec, rotations[-1].copy()
         if spec.frame == BODY_FRAME:
             self._remounting.observe(rotations[:, 2].mean(axis=0))
             spec = replace(spec, rotation_model_imu=self._remounting.rotation_model_imu)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.gyro.model import GyroModel
@@ -23,6 +21,7 @@ class Odometer:
         settings: EkfSettings | None = None,
         backend: BackendSettings | None = None,
     ) -> None:
+        self.gyro_model = gyro_model
         self.cleaner = ImuCleaner(gyro_model, backend=backend)
         self.estimator = DisplacementEstimator(model, backend)
         self.ekf = Ekf(settings or EkfSettings(), round(model.spec.window * SECOND))
@@ -45,5 +44,10 @@ class Odometer:
                 if self.ekf.ready:
                     yield accepted.stamp
 
-    def poses(self, stream: Iterable[Accepted]) -> Iterator[tuple[int, np.ndarray]]:
-        return ((stamp, self.ekf.odometry()[:7]) for stamp in self.run(stream))
+    def warnings(self) -> list[str]:
+        """What the nodes' diagnostics would have said."""
+        found = [self.ekf.doubt] if self.ekf.doubt else []
+        if self.unfamiliar_windows:
+            share = f"{self.unfamiliar_windows} of {self.windows} windows"
+            found.append(f"the motion is unlike the model's training data in {share}")
+        return found

@@ -1,6 +1,7 @@
 """ROS 1 bags, and ROS 2 bags in sqlite3 or MCAP."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,12 +9,14 @@ from typing import Any
 
 import numpy as np
 from rosbags.highlevel import AnyReader
+from rosbags.interfaces import Connection
 from rosbags.typesys import Stores, get_typestore
 
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.recordings.base import Frame, Recording
+from gyronet_ros.recordings.frame_tree import Links, relative_poses
 
 IMU_TYPE = "sensor_msgs/msg/Imu"
 IMAGE_TYPE = "sensor_msgs/msg/Image"
@@ -23,49 +26,79 @@ POSE_TYPES = (
     "geometry_msgs/msg/PoseWithCovarianceStamped",
     "geometry_msgs/msg/TransformStamped",
 )
+TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
+STAMP_SOURCES = ("header", "arrival")
 _GROUND_TRUTH_NAME = re.compile("ground_?truth|vicon|mocap|vrpn|optitrack", re.I)
+
+
+class AmbiguousTopicError(RecordingError):
+    def __init__(self, message: str, topics: Sequence[str]) -> None:
+        super().__init__(message)
+        self.topics = topics
 
 
 class BagRecording(Recording):
     reference_is_aligned = False
 
-    def __init__(self, path: Path, topic: str | None = None) -> None:
+    def __init__(self, path: Path, topic: str | None = None, stamp_source: str = "header") -> None:
         super().__init__(path, path.resolve().stem)
+        self._by_arrival = stamp_source == "arrival"
+        counts: Counter[str] = Counter()
         self._files = [path]
         if path.is_dir() and not (path / "metadata.yaml").is_file():
             self._files = sorted(storage_files(path), key=lambda file: (len(file.name), file.name))
-        self._types: dict[str, str] = {}
+        self.types: dict[str, str] = {}
         for file in self._files:
             with self._reading(file) as reader:
-                self._types |= {link.topic: link.msgtype for link in reader.connections}
-        self._topic = self._choose(topic, (IMU_TYPE,), "--topic (replay: bag_topic)")
-        for _, message in self._messages([self._topic]):
+                self.types |= {link.topic: link.msgtype for link in reader.connections}
+                for link in reader.connections:
+                    counts[link.topic] += link.msgcount
+        self.topic = self._choose(topic, (IMU_TYPE,), "--topic (replay: bag_topic)")
+        self._count = counts[self.topic]
+        for _, _, message in self._messages([self.topic]):
             self.imu_frame = message.header.frame_id
             break
 
     def rows(self) -> Iterator[tuple[int, Sequence[float]]]:
-        for _, message in self._messages([self._topic]):
-            yield _stamp(message), _xyz(message.angular_velocity) + _xyz(message.linear_acceleration)
+        return (self.row(arrival, imu) for _, arrival, imu in self._messages([self.topic]))
+
+    def row(self, arrival: int, imu: Any) -> tuple[int, Sequence[float]]:
+        stamp = arrival if self._by_arrival else _stamp(imu)
+        return stamp, _xyz(imu.angular_velocity) + _xyz(imu.linear_acceleration)
+
+    def expected_samples(self) -> int:
+        return self._count
+
+    def everything(self) -> Iterator[tuple[AnyReader, Connection, int, bytes, Any]]:
+        """Every message as stored, with its arrival time; the IMU's also decoded."""
+        for file in self._files:
+            with self._reading(file) as reader:
+                for link, arrival, data in reader.messages():
+                    is_imu = link.topic == self.topic
+                    imu = reader.deserialize(data, link.msgtype) if is_imu else None
+                    yield reader, link, arrival, data, imu
 
     def reference(self) -> PoseSeries | None:
         """Only a topic that is named like ground truth is taken for it unasked."""
-        topics = [name for name in self._topics(POSE_TYPES) if _GROUND_TRUTH_NAME.search(name)]
+        topics = [name for name in self.topics(POSE_TYPES) if _GROUND_TRUTH_NAME.search(name)]
         return self.poses(topics[0]) if len(topics) == 1 else None
 
     def poses(self, topic: str) -> PoseSeries:
-        topic = self._choose(topic, POSE_TYPES, "--reference")
-        rows = [(_stamp(message), _pose(message)) for _, message in self._messages([topic])]
-        stamps = np.array([stamp for stamp, _ in rows], dtype=np.int64)
-        poses = PoseSeries.usable(stamps, np.array([pose for _, pose in rows]).reshape(-1, 7))
+        """From a pose topic, or from a TF pair written PARENT:CHILD."""
+        if pair := re.fullmatch(r"(?:tf:)?/?([^:>]+?)\s*(?::|->)\s*/?([^:>]+)", topic):
+            poses = relative_poses(self._links(), pair[1], pair[2])
+        else:
+            topic = self._choose(topic, POSE_TYPES, "--reference")
+            poses = _series([(_stamp(each), _pose(each)) for _, _, each in self._messages([topic])])
         if len(poses) < 2:
             raise RecordingError(f"{self.path}: {topic} holds fewer than two usable poses")
         return poses
 
     def camera_topics(self) -> list[str]:
-        return [topic.lstrip("/") for topic in self._topics((IMAGE_TYPE,))]
+        return [topic.lstrip("/") for topic in self.topics((IMAGE_TYPE,))]
 
     def frames(self) -> Iterator[Frame]:
-        for topic, image in self._messages(self._topics((IMAGE_TYPE,))):
+        for topic, _, image in self._messages(self.topics((IMAGE_TYPE,))):
             yield Frame(
                 topic.lstrip("/"),
                 _stamp(image),
@@ -78,29 +111,40 @@ class BagRecording(Recording):
                 image.data.tobytes(),
             )
 
-    def _topics(self, types: Sequence[str]) -> list[str]:
-        return sorted(topic for topic, kind in self._types.items() if kind in types)
+    def _links(self) -> Links:
+        parents: dict[str, str] = {}
+        rows: defaultdict[str, list[tuple[int, tuple[float, ...]]]] = defaultdict(list)
+        for topic, _, message in self._messages(self.topics(TF_TYPES)):
+            for link in message.transforms:
+                child = link.child_frame_id.lstrip("/")
+                parents[child] = link.header.frame_id.lstrip("/")
+                rows[child].append((0 if topic.endswith("static") else _stamp(link), _pose(link)))
+        return {child: (parent, _series(rows[child])) for child, parent in parents.items()}
+
+    def topics(self, types: Sequence[str]) -> list[str]:
+        return sorted(topic for topic, kind in self.types.items() if kind in types)
 
     def _choose(self, wanted: str | None, types: Sequence[str], option: str) -> str:
-        candidates = self._topics(types)
+        candidates = self.topics(types)
         fitting = [name for name in candidates if not wanted or name.strip("/") == wanted.strip("/")]
         if len(fitting) == 1:
             return fitting[0]
         if candidates:
-            raise RecordingError(f"{self.path}: choose with {option} among {', '.join(candidates)}")
-        content = ", ".join(f"{topic} ({kind})" for topic, kind in sorted(self._types.items()))
+            message = f"{self.path}: choose with {option} among {', '.join(candidates)}"
+            raise AmbiguousTopicError(message, candidates)
+        content = ", ".join(f"{topic} ({kind})" for topic, kind in sorted(self.types.items()))
         raise RecordingError(
             f"{self.path} has no topic of type {' or '.join(types)}; republish the data as one. "
             f"It holds: {content or 'nothing'}"
         )
 
-    def _messages(self, topics: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    def _messages(self, topics: Sequence[str]) -> Iterator[tuple[str, int, Any]]:
         for file in self._files:
             with self._reading(file) as reader:
                 links = [link for link in reader.connections if link.topic in topics]
                 # To rosbags, no connections means all of them.
-                for link, _, data in reader.messages(links) if links else ():
-                    yield link.topic, reader.deserialize(data, link.msgtype)
+                for link, arrival, data in reader.messages(links) if links else ():
+                    yield link.topic, arrival, reader.deserialize(data, link.msgtype)
 
     @staticmethod
     @contextmanager
@@ -117,6 +161,11 @@ class BagRecording(Recording):
 
 def storage_files(folder: Path) -> list[Path]:
     return [*folder.glob("*.db3"), *folder.glob("*.mcap")]
+
+
+def _series(rows: Sequence[tuple[int, tuple[float, ...]]]) -> PoseSeries:
+    stamps = np.array([stamp for stamp, _ in rows], dtype=np.int64)
+    return PoseSeries.usable(stamps, np.array([pose for _, pose in rows]).reshape(-1, 7))
 
 
 def _stamp(message: Any) -> int:

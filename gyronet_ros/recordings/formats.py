@@ -13,7 +13,7 @@ from gyronet_ros.recordings.tlio import RESAMPLED, TlioRecording
 from gyronet_ros.recordings.tumvie import TumVieRecording
 
 
-def open_recording(source: str | Path, topic: str | None = None) -> Recording:
+def open_recording(source: str | Path, topic: str | None = None, stamp_source: str = "header") -> Recording:
     """`topic` picks the IMU in a bag that has several."""
     if str(source).startswith(PREFIX):
         return SimulatedRecording(str(source))
@@ -22,7 +22,7 @@ def open_recording(source: str | Path, topic: str | None = None) -> Recording:
         raise RecordingError(f"{path} doesn't exist")
     if path.is_file():
         if path.suffix.lower() in (".bag", ".db3", ".mcap"):
-            return BagRecording(path, topic)
+            return BagRecording(path, topic, stamp_source)
         if path.name == "imu_data.txt":
             return TumVieRecording(path.parent, path.resolve().parent.name)
         return OxiodRecording(path) if is_oxiod(path) else ImuFile(path, path.stem)
@@ -34,9 +34,9 @@ def open_recording(source: str | Path, topic: str | None = None) -> Recording:
     if (path / RESAMPLED).is_file():
         return TlioRecording(path, path.resolve().name)
     if (path / "metadata.yaml").is_file() or storage_files(path):
-        return BagRecording(path, topic)
+        return BagRecording(path, topic, stamp_source)
     if len(bags := list(path.glob("*.bag"))) == 1:
-        return BagRecording(bags[0], topic)
+        return BagRecording(bags[0], topic, stamp_source)
     content = ", ".join(sorted(child.name for child in path.iterdir())[:12])
     raise RecordingError(
         f"{path} is not one ASL, TUM-VIE or TLIO sequence, nor one bag. It holds: {content or 'nothing'}"

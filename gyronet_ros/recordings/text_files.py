@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +66,14 @@ def read_poses(path: Path, layout: tuple[int, ...], time_unit: str | None = None
 def write_imu_csv(path: Path, samples: Iterable[tuple[int, np.ndarray]]) -> int:
     lines = (f"{stamp},{','.join(map(repr, sample.tolist()))}" for stamp, sample in samples)
     return _write_lines(path, ASL_IMU_HEADER, lines)
+
+
+def write_tum(path: Path, poses: Iterable[tuple[int, np.ndarray]]) -> int:
+    lines = (
+        f"{Decimal(stamp).scaleb(-9):f} " + " ".join(f"{value:.9f}" for value in pose.tolist())
+        for stamp, pose in poses
+    )
+    return _write_lines(path, None, lines)
 
 
 def _write_lines(path: Path, header: str | None, lines: Iterable[str]) -> int:

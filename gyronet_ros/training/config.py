@@ -18,7 +18,8 @@ class TrainingConfig(Settings):
     data: str = plain("the user's own recordings", "The training data and its credit")
     terms: str = plain("not stated", "The terms of that data")
     recordings: tuple[str, ...] = plain((), "Paths or patterns below the data folder")
-    validation: tuple[str, ...] = plain((), "More of them, held out in place of the folds")
+    validation: tuple[str, ...] = plain((), "Those of them that are held out in place of the folds")
+    test: tuple[str, ...] = plain((), "What `evaluate --test-split` scores; never trained on")
     gyro: dict[str, Any] = plain({}, "Settings of the gyro part")
     displacement: dict[str, Any] = plain({}, "Settings of the displacement part")
 

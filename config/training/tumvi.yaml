@@ -1,0 +1,9 @@
+# gyronet train {gyro,displacement} --config tumvi --data DATA -o MODEL
+imu: the BMI160 of TUM-VI's rig, in the calibrated export, 199.36 Hz
+motion: a camera rig carried by hand around a room
+data: TUM-VI (Schubert et al., IROS 2018)
+terms: CC BY 4.0, as reported by others
+recordings: [tumvi/*room1*, tumvi/*room3*, tumvi/*room5*]
+test: [tumvi/*room2*, tumvi/*room4*, tumvi/*room6*]
+gyro:
+  steps: 200

@@ -1,0 +1,118 @@
+"""`gyronet train` and `gyronet adapt`."""
+
+import shlex
+import shutil
+from pathlib import Path
+from typing import Any
+
+import click
+import yaml
+
+from gyronet_ros.backend_settings import DEVICES
+from gyronet_ros.cli.options import PATH, Input, data_option, references_option, settings_options
+from gyronet_ros.errors import SettingError
+from gyronet_ros.evaluation.tables import Table
+from gyronet_ros.files import refuse_overwriting, replacing
+from gyronet_ros.gyro.model import PART as GYRO
+from gyronet_ros.model_store import model_folder
+from gyronet_ros.odometry.model import PART as DISPLACEMENT
+from gyronet_ros.odometry.model import load_displacement_model
+from gyronet_ros.training.adaptation import adapt_displacement_part
+from gyronet_ros.training.config import find_recordings, load_config
+
+
+@click.command()
+@click.argument("part", type=click.Choice([GYRO, DISPLACEMENT]))
+@click.argument("sources", metavar="[RECORDING]...", nargs=-1)
+@click.option("-o", "--output", type=PATH, required=True, help="The model's folder")
+@references_option
+@click.option("--config", "config_name", help="A shipped config's name, or a YAML file")
+@data_option
+@click.option("--seed", type=int, help="Seed of everything random")
+@click.option("--steps", type=int, help="Optimiser steps")
+@click.option("--set", "changes", multiple=True, metavar="NAME=VALUE", help="Any other setting")
+@click.option("--device", type=click.Choice(DEVICES), default="cpu")
+@settings_options("reading", Input)
+def train(
+    part: str,
+    sources: tuple[str, ...],
+    output: Path,
+    references: tuple[str, ...],
+    config_name: str | None,
+    data: Path | None,
+    seed: int | None,
+    steps: int | None,
+    changes: tuple[str, ...],
+    device: str,
+    reading: Input,
+) -> None:
+    """Train one part of a model, and keep the other. The same command resumes it."""
+    from gyronet_ros.training.parts import train_part, training_settings
+
+    config = load_config(config_name)
+    given = {"seed": seed, "steps": steps, **dict(map(_parsed, changes))}
+    overrides = {name: value for name, value in given.items() if value is not None}
+    settings = training_settings(part, config, overrides)
+    paths = sources or find_recordings(config.recordings, data)
+    held_out = [] if sources else find_recordings(config.validation, data)
+    if not paths:
+        raise SettingError("name the recordings to train on, or a --config that lists them")
+    refuse_overwriting(output / part, map(Path, paths))
+    recordings = reading.referenced([path for path in paths if path not in held_out], references)
+    words = ["train", part, *_names(sources, "--"), *_names(references, "--reference")]
+    words += _names([config_name] if config_name else [], "--config")
+    words += [word for item in overrides.items() for word in ("--set", "{}={}".format(*item))]
+    validation = reading.referenced(held_out, references)
+    card = train_part(recordings, validation, settings, config, _command(words), output, device)
+    _show(card, output / part)
+
+
+@click.command()
+@click.argument("sources", metavar="RECORDING...", nargs=-1, required=True)
+@click.option("--model", required=True, help="The model to start from: a shipped name or a folder")
+@click.option("-o", "--output", type=PATH, required=True, help="The adapted model's folder")
+@references_option
+@settings_options("reading", Input)
+def adapt(
+    sources: tuple[str, ...], model: str, output: Path, references: tuple[str, ...], reading: Input
+) -> None:
+    """Fine-tune NET2 and the covariance to your own motion, on recordings with a reference."""
+    base, folder = load_displacement_model(model), model_folder(model, DISPLACEMENT)
+    refuse_overwriting(output, [folder])
+    recordings = reading.referenced(sources, references)
+    words = ["adapt", *_names(sources, "--"), *_names([model], "--model")]
+    provenance = {
+        "recordings": [recording.name for recording in recordings],
+        "command": _command([*words, *_names(references, "--reference")]),
+    }
+    adaptation = adapt_displacement_part(base, recordings, provenance, output)
+    if (folder / GYRO).is_dir() and not (output / GYRO).exists():
+        with replacing(output / GYRO) as draft:
+            shutil.copytree(folder / GYRO, draft)
+    _show(adaptation, output / DISPLACEMENT)
+
+
+def _parsed(change: str) -> tuple[str, Any]:
+    name, equals, value = change.partition("=")
+    try:
+        if equals and value:
+            return name.strip(), yaml.safe_load(value)
+    except yaml.YAMLError:
+        pass
+    raise SettingError(f"--set takes NAME=VALUE, not {change!r}")
+
+
+def _names(paths: tuple[str, ...] | list[str], option: str) -> list[str]:
+    """Without their folders: a card is passed on with the model, and shouldn't tell of a disk."""
+    names = [Path(path).resolve().name if Path(path).exists() else path for path in paths]
+    return names if option == "--" else [word for name in names for word in (option, name)]
+
+
+def _command(words: list[str]) -> str:
+    return shlex.join(["gyronet", *words, "-o", "MODEL"])
+
+
+def _show(card: dict[str, Any], folder: Path) -> None:
+    for metric, scores in card["scores"].items():
+        click.echo(Table("Validation", [metric], {name: [x] for name, x in scores.items()}).text())
+    click.echo(f"stored in {folder}: {card['content']}")

@@ -1,0 +1,36 @@
+"""The `gyronet` command."""
+
+import logging
+import sys
+
+import click
+
+from gyronet_ros import __version__
+from gyronet_ros.cli.learning import adapt, train
+from gyronet_ros.cli.processing import correct, odometry
+from gyronet_ros.cli.scoring import evaluate, inspect
+
+
+@click.group(
+    commands=[inspect, correct, odometry, train, adapt, evaluate],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__)
+def gyronet() -> None:
+    """Learned gyro correction and inertial odometry.
+
+    A RECORDING is an ASL folder, an IMU .csv, a ROS 1 or ROS 2 bag, a TUM-VIE, TLIO or OxIOD
+    sequence, or sim:SEED for a simulated flight.
+    """
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("gyronet_ros").setLevel(logging.INFO)
+    try:
+        gyronet(prog_name="gyronet", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        raise KeyboardInterrupt from None

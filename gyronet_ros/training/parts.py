@@ -1,0 +1,49 @@
+"""Training either part of a model from a config."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gyronet_ros import __version__
+from gyronet_ros.gyro.model import PART as GYRO
+from gyronet_ros.gyro.training import GyroTraining
+from gyronet_ros.odometry.training_settings import DisplacementTraining
+from gyronet_ros.recordings.referenced import Referenced
+from gyronet_ros.torch_support import checked_device
+from gyronet_ros.training.config import TrainingConfig
+from gyronet_ros.training.displacement_part import train_displacement_part
+from gyronet_ros.training.gyro_part import train_gyro_part
+
+
+def training_settings(
+    part: str, config: TrainingConfig, overrides: Mapping[str, Any]
+) -> GyroTraining | DisplacementTraining:
+    if part == GYRO:
+        return GyroTraining.from_mapping({**config.gyro, **overrides})
+    return DisplacementTraining.from_mapping({**config.displacement, **overrides})
+
+
+def train_part(
+    recordings: Sequence[Referenced],
+    validation: Sequence[Referenced],
+    settings: GyroTraining | DisplacementTraining,
+    config: TrainingConfig,
+    command: str,
+    output: Path,
+    device: str = "cpu",
+) -> dict[str, Any]:
+    """Stores the part that `settings` are for, and returns its card."""
+    checked_device(device)
+    provenance = {
+        "imu": config.imu,
+        "motion": config.motion,
+        "training_data": config.data,
+        "terms": config.terms,
+        "recordings": [recording.name for recording in (*recordings, *validation)],
+        "command": command,
+        "seed": settings.seed,
+        "trained_with": f"gyronet_ros {__version__}",
+    }
+    if isinstance(settings, GyroTraining):
+        return train_gyro_part([*recordings, *validation], settings, provenance, output, device)
+    return train_displacement_part(recordings, settings, provenance, output, device, validation)
