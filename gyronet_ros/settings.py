@@ -22,6 +22,13 @@ def plain(default: Any, meaning: str) -> Any:
     return dataclasses.field(default_factory=lambda: copy(default), metadata={"meaning": meaning})
 
 
+def described(field: "dataclasses.Field[Any]") -> str:
+    text = str(field.metadata["meaning"])
+    if "range" in field.metadata:
+        return "{} ({:g} to {:g})".format(text, *field.metadata["range"])
+    return f"{text} ({', '.join(field.metadata['choices'])})" if "choices" in field.metadata else text
+
+
 def default_of(field: "dataclasses.Field[Any]") -> Any:
     return field.default_factory() if callable(field.default_factory) else field.default
 

@@ -7,12 +7,13 @@ import click
 
 from gyronet_ros import __version__
 from gyronet_ros.cli.learning import adapt, train
+from gyronet_ros.cli.live import benchmark, demo
 from gyronet_ros.cli.processing import correct, odometry
 from gyronet_ros.cli.scoring import evaluate, inspect
 
 
 @click.group(
-    commands=[inspect, correct, odometry, train, adapt, evaluate],
+    commands=[inspect, correct, odometry, train, adapt, evaluate, benchmark, demo],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__)

@@ -9,8 +9,7 @@ from typing import Any
 import click
 
 from gyronet_ros.errors import SettingError
-from gyronet_ros.imu.stream import Units
-from gyronet_ros.recordings.bags import STAMP_SOURCES
+from gyronet_ros.imu.stream import STAMP_SOURCES, Units
 from gyronet_ros.recordings.base import Recording
 from gyronet_ros.recordings.formats import open_recording
 from gyronet_ros.recordings.referenced import Referenced, load_referenced

@@ -76,6 +76,10 @@ class ImuCleaner:
             "this IMU with `gyronet train gyro`, or use no gyro model"
         )
 
+    @property
+    def drifted(self) -> bool:
+        return bool(self._check and self._check.drifted)
+
     def clean(self, accepted: Accepted) -> np.ndarray:
         if not self.corrector:
             return accepted.sample

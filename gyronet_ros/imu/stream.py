@@ -17,6 +17,8 @@ from gyronet_ros.settings import Settings, choice
 
 GYRO_UNITS = {"rad/s": 1.0, "deg/s": math.pi / 180}
 ACCEL_UNITS = {"m/s^2": 1.0, "g": GRAVITY}
+STAMP_SOURCES = ("header", "arrival")
+STUCK = 20  # samples in a row whose stamp doesn't advance
 LONG_GAP = SECOND // 4  # Shorter gaps are bridged.
 RESTART = SECOND  # A stamp this far back is a new run, not a late sample.
 MAX_MAGNITUDE = 1e5  # Beyond any IMU in any unit; such a value would overflow a filter.
@@ -59,7 +61,12 @@ class StreamGuard:
     def reset(self) -> None:
         self._last: int | None = None
         self._held: Accepted | None = None
+        self._repeats = 0
         self.plausibility = Plausibility()
+
+    @property
+    def stuck(self) -> bool:
+        return self._repeats >= STUCK
 
     def push(self, stamp: int, sample: np.ndarray, payload: Any = None) -> list[Accepted]:
         if not math.hypot(*sample.tolist()) < MAX_MAGNITUDE:
@@ -69,6 +76,7 @@ class StreamGuard:
             sample = sample * self._scale
         accepted = self._decide_held(stamp)
         step = 0 if self._last is None else stamp - self._last
+        self._repeats = 0 if step else self._repeats + 1
         if self._last is None or 0 < step <= LONG_GAP:
             continuity = Continuity.START if self._last is None else Continuity.NEXT
             doubt = self.plausibility.examine(sample, step / SECOND)

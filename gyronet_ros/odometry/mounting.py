@@ -27,12 +27,20 @@ class Mounting:
     imu_in_base: np.ndarray = field(default_factory=lambda: np.zeros(3))  # m
 
     @classmethod
+    def parse(cls, text: str) -> "Mounting":
+        try:
+            numbers = [float(word) for word in text.replace(",", " ").strip("[] ").split()]
+        except ValueError:
+            raise SettingError(f"a mounting is x y z qx qy qz qw, not {text!r}") from None
+        return cls.of(np.array(numbers)) if numbers else cls()
+
+    @classmethod
     def of(cls, pose: np.ndarray) -> "Mounting":
         """From x y z qx qy qz qw: the IMU's pose in the base frame."""
         if pose.shape != (7,) or not np.isfinite(pose).all():
-            raise SettingError("a mounting is seven numbers: x y z qx qy qz qw")
+            raise SettingError("a pose is seven numbers: x y z qx qy qz qw")
         if abs(np.linalg.norm(pose[3:]) - 1) > 0.02:
-            raise SettingError(f"the mounting's quaternion {pose[3:].tolist()} is not of length 1")
+            raise SettingError(f"the quaternion {pose[3:].tolist()} is not of length 1")
         return cls(np.ascontiguousarray(Rotation.from_quat(pose[3:]).as_matrix()), pose[:3].copy())
 
     def odometry(self, state: EkfState, gyro: np.ndarray, gyro_variance: float, lag: np.ndarray) -> np.ndarray:

@@ -27,7 +27,6 @@ POSE_TYPES = (
     "geometry_msgs/msg/TransformStamped",
 )
 TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
-STAMP_SOURCES = ("header", "arrival")
 _GROUND_TRUTH_NAME = re.compile("ground_?truth|vicon|mocap|vrpn|optitrack", re.I)
 
 

@@ -1,0 +1,34 @@
+# `make demo` and `make test` set everything up themselves. They need Linux on x86_64, Python 3.10
+# or later with venv and its headers, and a C++ compiler; they need no ROS installation.
+
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+export AMENT_PREFIX_PATH := $(VENV)
+export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+export DATA
+unexport PYTHONPATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
+
+.PHONY: setup demo test lint
+
+setup: .venv/installed
+
+.venv/installed: setup.py .dev/requirements.txt
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet -r .dev/requirements.txt -e .
+	cmake -S .dev/tf2_msgs -B .venv/tf2_msgs --log-level=ERROR -Wno-dev -DBUILD_TESTING=OFF \
+		"-DCMAKE_PREFIX_PATH=$(VENV)" "-DCMAKE_INSTALL_PREFIX=$(VENV)" \
+		"-DPython3_EXECUTABLE=$(VENV)/bin/python" > .venv/tf2_msgs.log
+	cmake --build .venv/tf2_msgs --parallel 2 --target install >> .venv/tf2_msgs.log
+	touch $@
+
+demo: setup
+	.venv/bin/gyronet demo $${DATA:+"$$DATA"}
+
+lint: setup
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy gyronet_ros
+
+test: lint
+	.venv/bin/python -m pytest

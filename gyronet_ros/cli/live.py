@@ -1,0 +1,106 @@
+"""`gyronet demo` and `gyronet benchmark`. They import ROS only once they need it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import numpy as np
+
+from gyronet_ros.backend_settings import DEVICES
+from gyronet_ros.cli.options import PATH, Input, references_option
+from gyronet_ros.errors import RecordingError
+from gyronet_ros.evaluation import speed
+from gyronet_ros.evaluation.gyro_evaluation import ATTITUDE, CLEAN, RAW, gyro_tables, score_gyro
+from gyronet_ros.evaluation.tables import Table
+from gyronet_ros.evaluation.trajectory_metrics import Comparison
+from gyronet_ros.gyro.model import load_gyro_model
+from gyronet_ros.imu.poses import PoseSeries
+from gyronet_ros.imu.stream import StreamGuard, longest_run
+from gyronet_ros.model_choice import ModelChoice
+from gyronet_ros.recordings.referenced import Referenced
+
+PARTS = ("sample", "offline", "nodes", "high-rate", "soak")
+
+
+@click.command()
+@click.argument("source", metavar="[RECORDING]", required=False)
+@click.option("--model", help="Default: euroc for a recording, demo for the simulated flight")
+@click.option("--topic", default="", help="The IMU's topic, in a bag that has several")
+@references_option
+@click.option("--rate", type=click.FloatRange(0.1, 20), default=3.0, help="Speed of the replay")
+@click.option("-o", "--output", type=PATH, default="demo_output", help="The folder for the plot")
+def demo(
+    source: str | None, model: str | None, topic: str, references: tuple[str, ...], rate: float, output: Path
+) -> None:
+    """Replay a recording through the real nodes, on loopback; print and plot their errors."""
+    from gyronet_ros.evaluation.plots import flight_figure, save_figure
+    from gyronet_ros.nodes.demo import replay_through_nodes
+
+    model, source = model or ("euroc" if source else "demo"), source or "sim:0"
+    reading = Input(topic=topic)
+    opened = reading.open(source)
+    scored = bool(references or opened.reference())
+    recording = reading.referenced([source], references)[0] if scored else None
+    raw = recording.imu if recording else longest_run(StreamGuard().run(opened.limited_chunks()))
+    published = replay_through_nodes(source, topic, model, rate, len(raw))
+    for line in published.log.splitlines():
+        if "[INFO]" not in line and "nothing on" not in line and "waiting for" not in line:
+            click.echo(line, err=True)
+    click.echo(f"{opened.name}: {len(published.clean)} of {len(raw)} samples came out on /imu/clean\n")
+    gyro, paths = None, {"/odom": published.odometry.positions}
+    if recording:
+        streams = {RAW: raw, CLEAN: published.clean, ATTITUDE: published.attitude}
+        if not all(len(each) for each in streams.values()):
+            raise RecordingError(f"gyro_node withheld its output: {published.log}")
+        rates = {
+            name: np.column_stack([np.interp(raw.stamps, each.stamps, axis) for axis in each.gyro.T])
+            for name, each in streams.items()
+        }
+        gyro = score_gyro(recording, rates, {})
+        click.echo(gyro_tables([gyro])[0].text())
+        paths = _show_odometry(recording, published.odometry)
+    else:
+        click.echo("the recording has no ground truth, so the trajectory is plotted but not scored")
+    save_figure(flight_figure(opened.name, gyro, paths), output / "demo.png")
+    click.echo(f"plot: {output / 'demo.png'}")
+
+
+def _show_odometry(recording: Referenced, poses: PoseSeries) -> dict[str, np.ndarray]:
+    still = PoseSeries(poses.stamps, 0 * poses.positions, poses.quaternions)
+    compared = {
+        name: Comparison(each, recording.truth[recording.known])
+        for name, each in (("standing still", still), ("/odom", poses))
+    }
+    rows = {name: [each.scores().ate, each.scores().rte5] for name, each in compared.items()}
+    click.echo(Table("From the IMU alone", ["ATE, m", "RTE5, m"], rows).text())
+    return {"truth": compared["/odom"].truth.positions, "/odom": compared["/odom"].aligned_positions()}
+
+
+@click.command()
+@click.argument("parts", metavar=f"[{'|'.join(PARTS)}]...", type=click.Choice(PARTS), nargs=-1)
+@click.option("--model", default="demo", help="The input is simulated, so demo is the one that fits")
+@click.option("--seconds", type=click.FloatRange(1, 86_400), help="Data in each measurement")
+@click.option("--device", type=click.Choice(DEVICES), default="cpu", help="For `sample`")
+def benchmark(parts: tuple[str, ...], model: str, seconds: float | None, device: str) -> None:
+    """Measure speed, as ratios within one run. Without a part: sample, offline and nodes."""
+
+    def tables(part: str) -> Iterator[Table]:
+        choice = ModelChoice(model)
+        if part == "sample":
+            yield speed.sample_table(load_gyro_model(model), device)
+        elif part == "offline":
+            hours = (seconds or 1200) / 3600
+            yield speed.long_run_table(choice.load_gyro(), choice.load_displacement(), hours)
+        else:
+            from gyronet_ros.nodes import live_benchmark
+
+            if part == "nodes":
+                yield live_benchmark.node_table(model, seconds or 20)
+            elif part == "high-rate":
+                yield from live_benchmark.high_rate_tables(model, seconds or 60)
+            else:
+                yield live_benchmark.soak_table(model, seconds or 1200)
+
+    for part in parts or PARTS[:3]:
+        for table in tables(part):
+            click.echo(table.text())

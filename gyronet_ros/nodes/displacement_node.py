@@ -1,0 +1,95 @@
+"""imu/clean in; imu/displacement out, at 20 Hz."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+from builtin_interfaces.msg import Duration
+from geometry_msgs.msg import PoseWithCovarianceStamped, Vector3
+from nav_msgs.msg import Odometry
+
+from gyronet_ros.backend_settings import BackendSettings
+from gyronet_ros.gyro.model_check import ANY_BIAS
+from gyronet_ros.imu.rotations import quaternion
+from gyronet_ros.imu.samples import SECOND
+from gyronet_ros.imu.stream import Accepted
+from gyronet_ros.model_choice import ModelChoice
+from gyronet_ros.nodes import wire
+from gyronet_ros.nodes.health import Finding, warning
+from gyronet_ros.nodes.imu_node import ImuNode
+from gyronet_ros.nodes.parameters import InputSettings, TuningSettings
+from gyronet_ros.nodes.runtime import INPUT, LATCHED, OUTPUT, run_node
+from gyronet_ros.nodes.warm_up import rehearsal
+from gyronet_ros.odometry.estimator import DisplacementEstimator
+from gyronet_ros.odometry.mounting import Mounting
+from gyronet_ros.odometry.tuning import Tuner
+
+TURN_VARIANCE = 1e-4  # rad^2 over a window
+
+
+class DisplacementNode(ImuNode):
+    def __init__(self) -> None:
+        super().__init__("displacement_node")
+        self._choice, tuning = self.declare(ModelChoice), self.declare(TuningSettings)
+        model = self._choice.load_displacement()
+        self._estimator = DisplacementEstimator(model, self.declare(BackendSettings))
+        for accepted in rehearsal(model.spec.window + model.spec.past + 0.2):
+            self._estimator.push(accepted)
+        quaternion(self._estimator.rotation_world_imu)
+        self._estimator.novelty, self._published = 0.0, 0
+
+        self._tuner = None
+        if tuning.reference_topic:
+            self._tuner = Tuner(self._estimator, Mounting.parse(tuning.reference_mounting))
+            self._worker = ThreadPoolExecutor(max_workers=1)
+            self._learning: Future[None] | None = None
+            self.create_subscription(Odometry, tuning.reference_topic, self._on_reference, INPUT)
+        self._publisher = self.create_publisher(PoseWithCovarianceStamped, "imu/displacement", OUTPUT)
+        self._window = self.create_publisher(Duration, "imu/displacement_window", LATCHED)
+        seconds, nanoseconds = divmod(round(model.spec.window * SECOND), SECOND)
+        self._window.publish(Duration(sec=seconds, nanosec=nanoseconds))
+        self.listen("imu/clean", InputSettings())
+        self.create_subscription(Vector3, "imu/clean_bias_sigma", self._on_bias_sigma, LATCHED)
+
+    def estimate(self, accepted: Accepted) -> None:
+        for prediction in self._estimator.push(accepted):
+            stamp, vector, covariance, turn = prediction.displacement
+            spread = np.eye(6) * TURN_VARIANCE
+            spread[:3, :3] = covariance
+            numbers = np.concatenate((vector, quaternion(turn), spread.ravel())).tobytes()
+            self._publisher.publish(wire.stamped(stamp, (self.frame + b"_window_start",), numbers))
+            self._published += 1
+            if self._tuner:
+                self._tuner.add_prediction(prediction)
+
+    def tick(self) -> None:
+        if self._tuner and (self._learning is None or self._learning.done()):
+            if self._learning:
+                self._learning.result()
+            self._learning = self._worker.submit(self._tuner.learn)
+        super().tick()
+
+    def findings(self) -> list[Finding]:
+        if self._estimator.novelty <= 1.0:
+            return []
+        return [warning("the motion is unlike the model's training data, so the covariance is widened")]
+
+    def values(self) -> dict[str, object]:
+        return {
+            "model": self._choice.displacement_model or self._choice.model,
+            "backend": self._estimator.backend.name,
+            "published": self._published,
+            "novelty": f"{self._estimator.novelty:.2f}",
+            "tuning_steps": self._tuner.learned if self._tuner else "off",
+        }
+
+    def _on_reference(self, message: Odometry) -> None:
+        assert self._tuner
+        self._tuner.add_pose(wire.stamp_of(message.header.stamp), wire.pose_numbers(message.pose.pose))
+
+    def _on_bias_sigma(self, sigma: Vector3) -> None:
+        if sigma.x >= ANY_BIAS:  # A wrong gyro model was withdrawn; the tracker had learned its bias.
+            self.reset()
+
+
+def main() -> None:
+    run_node(DisplacementNode)

@@ -1,0 +1,117 @@
+"""imu/raw in; imu/clean and imu/attitude out."""
+
+import math
+
+import numpy as np
+from geometry_msgs.msg import Vector3
+from sensor_msgs.msg import Imu
+
+from gyronet_ros.backend_settings import BackendSettings
+from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner
+from gyronet_ros.gyro.model_check import ANY_BIAS
+from gyronet_ros.imu.rotations import quaternion
+from gyronet_ros.imu.stream import Accepted
+from gyronet_ros.imu.tracker import TrackerSettings
+from gyronet_ros.model_choice import ModelChoice
+from gyronet_ros.nodes import wire
+from gyronet_ros.nodes.health import Finding, error, warning
+from gyronet_ros.nodes.imu_node import ImuNode
+from gyronet_ros.nodes.parameters import InputSettings
+from gyronet_ros.nodes.runtime import LATCHED, OUTPUT, run_node
+from gyronet_ros.nodes.warm_up import rehearsal
+
+NOMINAL_RATE = 200.0  # Hz, for a rate's variance where the driver gives none
+
+
+class GyroNode(ImuNode):
+    def __init__(self) -> None:
+        super().__init__("gyro_node")
+        self._choice, reading = self.declare(ModelChoice), self.declare(InputSettings)
+        self._settings, tracker = self.declare(CleanerSettings), self.declare(TrackerSettings)
+        self._model = self._choice.load_gyro()
+        self._cleaner = ImuCleaner(self._model, self._settings, tracker, self.declare(BackendSettings))
+        for accepted in rehearsal(0.3):
+            self._cleaner.clean(accepted)
+            self._cleaner.track(accepted)
+        quaternion(self._cleaner.tracker.rotation_world_imu)
+        self._variance_scale = None if (reading.to_si == 1).all() else reading.to_si[::3] ** 2
+        self._rate_noise = np.eye(3) * tracker.gyro_noise_density**2 * NOMINAL_RATE
+        self._numbers: list[float] = []
+        self._clean = self.create_publisher(Imu, "imu/clean", OUTPUT)
+        self._attitude = self.create_publisher(Imu, "imu/attitude", OUTPUT)
+        self._bias_sigma = self.create_publisher(Vector3, "imu/clean_bias_sigma", LATCHED)
+        self._announced_wrong: bool | None = None
+        self._announce_bias()
+        self.listen("imu/raw", reading)
+
+    def pass_on(self, accepted: Accepted) -> None:
+        numbers, sample = list(accepted.payload), self._cleaner.clean(accepted).tolist()
+        if self._variance_scale is not None or not math.isfinite(sum(numbers)):
+            self._mend(numbers)
+        numbers[wire.GYRO], numbers[wire.ACCEL] = sample[:3], sample[3:]
+        data = wire.IMU_NUMBERS.pack(*numbers)
+        self._clean.publish(wire.stamped(accepted.stamp, (self.frame,), data))
+        self._numbers = numbers
+
+    def estimate(self, accepted: Accepted) -> None:
+        self._cleaner.track(accepted)
+        if not self._attitude.get_subscription_count():
+            return
+        numbers, tracker = self._numbers, self._cleaner.tracker
+        given = numbers[wire.GYRO_COVARIANCE]
+        noise = np.reshape(given, (3, 3)) if given[0] > 0 else self._rate_noise
+        numbers[wire.ORIENTATION] = quaternion(tracker.rotation_world_imu)
+        numbers[wire.ORIENTATION_COVARIANCE] = tracker.attitude_covariance.ravel().tolist()
+        numbers[wire.GYRO] = self._cleaner.rates.tolist()
+        numbers[wire.GYRO_COVARIANCE] = (noise + tracker.bias_covariance).ravel().tolist()
+        data = wire.IMU_NUMBERS.pack(*numbers)
+        self._attitude.publish(wire.stamped(accepted.stamp, (self.frame,), data))
+
+    def tick(self) -> None:
+        self._announce_bias()
+        super().tick()
+
+    def findings(self) -> list[Finding]:
+        if self._cleaner.wrong_model:
+            return [error(f"{self._cleaner.wrong_model}. The correction is {self._model_state()}")]
+        drift = "the gyro's bias has left the range that its model was trained on; retrain it"
+        return [warning(drift)] if self._cleaner.drifted else []
+
+    def values(self) -> dict[str, object]:
+        corrector, tracker = self._cleaner.corrector, self._cleaner.tracker
+        return {
+            "model": self._choice.gyro_model or self._choice.model,
+            "model_state": self._model_state(),
+            "backend": corrector.backend.name if corrector else "none",
+            "resampling": bool(corrector and corrector.rate_matcher.resampling),
+            "at_rest": tracker.at_rest,
+            "tracked_bias_rad_s": " ".join(f"{value:.6f}" for value in tracker.bias),
+        }
+
+    def _model_state(self) -> str:
+        if self._cleaner.wrong_model:
+            return "held constant" if self._settings.on_wrong_model == "hold" else "disabled"
+        return "applied" if self._model else "none"
+
+    def _announce_bias(self) -> None:
+        """How much bias the later nodes should expect on imu/clean."""
+        wrong = bool(self._cleaner.wrong_model)
+        if self._model and wrong != self._announced_wrong:
+            x, y, z = [ANY_BIAS] * 3 if wrong else self._model.bias_prior.sigma.tolist()
+            self._bias_sigma.publish(Vector3(x=x, y=y, z=z))
+            self._announced_wrong = wrong
+
+    def _mend(self, numbers: list[float]) -> None:
+        """The fields that pass through: in SI units, and marked unknown where not finite."""
+        if not all(map(math.isfinite, numbers[: wire.GYRO.start])):
+            numbers[: wire.GYRO.start] = wire.NO_ORIENTATION
+        scales = (1.0, 1.0) if self._variance_scale is None else self._variance_scale.tolist()
+        for part, scale in zip((wire.GYRO_COVARIANCE, wire.ACCEL_COVARIANCE), scales, strict=True):
+            if numbers[part.start] != -1.0:
+                numbers[part] = [value * scale for value in numbers[part]]
+            if not all(map(math.isfinite, numbers[part])):
+                numbers[part] = [0.0] * 9
+
+
+def main() -> None:
+    run_node(GyroNode)

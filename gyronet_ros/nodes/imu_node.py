@@ -1,0 +1,129 @@
+"""What the three estimating nodes share: a checked IMU input, `~/reset`, and diagnostics."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from statistics import median
+
+import numpy as np
+from sensor_msgs.msg import Imu
+from std_srvs.srv import Trigger
+
+from gyronet_ros.imu.stream import Accepted, Continuity, StreamGuard
+from gyronet_ros.nodes import wire
+from gyronet_ros.nodes.health import Finding, Health, error, warning
+from gyronet_ros.nodes.parameters import InputSettings
+from gyronet_ros.nodes.runtime import INPUT, LoopNode, waiting
+
+FIRST_SAMPLE_PATIENCE, SILENCE = 5.0, 1.0  # s
+REMEMBER_FAULTS = 5.0  # s for which a dropped sample keeps the status at WARN
+BACKLOG = 100  # samples handled before other callbacks get their turn
+BUSY = 2e-4  # s: a callback that follows the last this closely has a queue behind it.
+
+
+class ImuNode(LoopNode):
+    def listen(self, topic: str, settings: InputSettings) -> None:
+        """Call it last: samples start to queue."""
+        self.guard = StreamGuard(settings)
+        self._frame = settings.frame_id.encode()
+        self._by_arrival = settings.stamp_source == "arrival"
+        self.frame = self._frame
+        self._health = Health(self)
+        self._latencies: deque[float] = deque(maxlen=1000)
+        self._heard_at = self._reported_at = time.perf_counter()
+        self._received = self._reported = 0
+        self._faults, self._faults_at = "", -REMEMBER_FAULTS
+        self._suspended = False
+        self.create_service(Trigger, "~/reset", self._on_reset)
+        self._input = self.create_subscription(Imu, topic, self._on_imu, INPUT, raw=True)
+
+    def pass_on(self, accepted: Accepted) -> None:
+        """Gets every valid sample. The payload holds all the numbers of its message."""
+
+    def estimate(self, accepted: Accepted) -> None:
+        """Gets them too, unless their units or their rate can't be right."""
+
+    def findings(self) -> list[Finding]:
+        return []
+
+    def values(self) -> dict[str, object]:
+        return {}
+
+    def reset(self) -> None:
+        self.guard.reset()
+
+    def tick(self) -> None:
+        now = time.perf_counter()
+        findings = [*self._input_findings(now), *self.findings()]
+        if not self._health.due(findings):
+            return
+        latencies = self._latencies or [0.0]
+        values = {
+            "rate_hz": f"{(self._received - self._reported) / (now - self._reported_at):.1f}",
+            "latency_median_ms": f"{1e3 * median(latencies):.3f}",
+            "latency_max_ms": f"{1e3 * max(latencies):.3f}",
+            "received": self._received,
+            "dropped": self.guard.dropped.total(),
+            "missing": self.guard.plausibility.missing,
+            "saturated": self.guard.plausibility.saturated,
+            "gaps": self.guard.gaps,
+            "restarts": self.guard.restarts,
+        }
+        self._health.report(findings, values | self.values())
+        self._reported, self._reported_at = self._received, now
+        self._latencies.clear()
+
+    def _on_imu(self, data: bytes) -> None:
+        behind = time.perf_counter() - self._heard_at < BUSY
+        self._handle(data)
+        # Under overload the executor's own queue of events would grow without bound.
+        for queued, _ in waiting(self._input, BACKLOG) if behind else ():
+            self._handle(queued)
+        self._heard_at = time.perf_counter()
+
+    def _handle(self, data: bytes) -> None:
+        began = time.perf_counter()
+        self._received += 1
+        stamp, frame, numbers = wire.read_imu(data)
+        self.frame = self._frame or frame
+        if self._by_arrival:
+            stamp = self.get_clock().now().nanoseconds
+        sample = np.array(numbers[wire.GYRO] + numbers[wire.ACCEL])
+        for accepted in self.guard.push(stamp, sample, numbers):
+            self.pass_on(accepted)
+            self._latencies.append(time.perf_counter() - began)
+            was_suspended, self._suspended = self._suspended, bool(self.guard.plausibility.problem)
+            if not self._suspended:
+                resumed = accepted._replace(continuity=Continuity.START) if was_suspended else accepted
+                self.estimate(resumed)
+
+    def _input_findings(self, now: float) -> Iterator[Finding]:
+        topic, silence = self._input.topic_name, now - self._heard_at
+        if silence > (SILENCE if self._received else FIRST_SAMPLE_PATIENCE):
+            topics = [
+                name
+                for name, types in self.get_topic_names_and_types()
+                if "sensor_msgs/msg/Imu" in types and self.count_publishers(name)
+            ]
+            own = self.get_publisher_names_and_types_by_node(self.get_name(), self.get_namespace())
+            others = ", ".join(sorted(set(topics) - {name for name, _ in own})) or "none"
+            yield error(f"nothing on {topic} for {silence:.0f} s; Imu topics with a publisher: {others}")
+        elif not self._received:
+            yield warning(f"waiting for {topic}" if silence > 2 * SILENCE else "")
+        elif not self.frame:
+            yield warning(f"frame_id is empty on {topic}; set gyro_node's frame_id parameter")
+        yield error(self.guard.plausibility.problem)
+        if self.guard.stuck:
+            yield error(
+                f"the stamps on {topic} are all zero or don't advance; mend the driver, or set "
+                "gyro_node's stamp_source to arrival"
+            )
+        if (faults := self.guard.summary()) != self._faults:
+            self._faults, self._faults_at = faults, now
+        if faults and now - self._faults_at < REMEMBER_FAULTS:
+            yield warning(f"{topic}: {faults}")
+
+    def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self.reset()
+        response.success, response.message = True, "starts afresh from the next sample"
+        return response

@@ -1,0 +1,124 @@
+"""What the launch files share."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from launch import LaunchContext, LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from gyronet_ros.errors import SettingError
+
+Arguments = Mapping[str, tuple[str, str]]  # name: its default and its meaning
+
+GYRO_ARGUMENTS: Arguments = {
+    "imu_topic": ("imu/raw", "The IMU driver's topic"),
+    "namespace": ("", "Namespace of the nodes and their topics"),
+    "params_file": ("", "A YAML file like config/gyronet.yaml; arguments that are set win over it"),
+    "use_sim_time": ("", "true to follow /clock"),
+    "model": ("", "A shipped model's name, or a model folder"),
+    "gyro_model": ("", "The gyro part alone; none leaves the gyro as it is"),
+    "backend": ("", "auto, compiled or torchscript"),
+    "device": ("", "cpu or cuda"),
+    "gyro_unit": ("", "rad/s or deg/s"),
+    "accel_unit": ("", "m/s^2 or g"),
+    "frame_id": ("", "Replaces the input's frame_id"),
+    "stamp_source": ("", "header or arrival"),
+}
+ODOMETRY_ARGUMENTS: Arguments = {
+    "displacement_model": ("", "The displacement part alone"),
+    "odom_frame": ("", "The fixed frame"),
+    "base_frame": ("", "The child frame"),
+    "mounting": ("", "The IMU's pose in base_frame, 'x y z qx qy qz qw'; if empty, from TF"),
+    "publish_tf": ("", "false to leave TF to another node"),
+    "imu_yaml": ("", "The IMU's noise, in Kalibr's format"),
+    "rviz": ("false", "true to open RViz"),
+}
+REPLAY_ARGUMENTS: Arguments = {
+    "recording": ("", "A recording to play as the IMU: a folder, a bag or a file"),
+    "bag_topic": ("", "The IMU's topic, in a bag that has several"),
+    "rate": ("", "Speed of the replay, as a multiple of real time"),
+    "loop": ("", "true to start over at the end"),
+    "cameras": ("", "false to leave the images out"),
+}
+_SWITCHES = ("use_sim_time", "publish_tf", "loop", "cameras")
+_BACKEND = ("model", "backend", "device")
+
+
+def described(arguments: Arguments, build: Callable[[dict[str, str]], list[Any]]) -> LaunchDescription:
+    def resolved(context: LaunchContext) -> list[Any]:
+        return build({name: context.launch_configurations[name] for name in arguments})
+
+    declared = [
+        DeclareLaunchArgument(name, default_value=default, description=meaning)
+        for name, (default, meaning) in arguments.items()
+    ]
+    return LaunchDescription([*declared, OpaqueFunction(function=resolved)])
+
+
+def switch(values: Mapping[str, str], name: str) -> bool:
+    if values[name].lower() not in ("true", "false", "1", "0"):
+        raise SettingError(f"{name} must be true or false, not {values[name]!r}")
+    return values[name].lower() in ("true", "1")
+
+
+def gyro_node(values: Mapping[str, str], **fixed: Any) -> Node:
+    names = (*_BACKEND, "gyro_model", "gyro_unit", "accel_unit", "frame_id", "stamp_source")
+    return _node("gyro_node", values, names, fixed)
+
+
+def odometry_nodes(values: Mapping[str, str]) -> list[Node]:
+    from ament_index_python import get_package_share_directory
+
+    if not (values["model"] or values["displacement_model"] or values["params_file"]):
+        from gyronet_ros.model_choice import ModelChoice
+
+        ModelChoice().load_displacement()  # Fails, and lists the choices.
+    frames = ("odom_frame", "base_frame", "mounting", "publish_tf", "imu_yaml")
+    nodes = [
+        _node("displacement_node", values, (*_BACKEND, "displacement_model"), {}),
+        _node("ekf_node", values, frames, {}),
+    ]
+    if switch(values, "rviz"):
+        config = Path(get_package_share_directory("gyronet_ros"), "config", "odometry.rviz")
+        nodes.append(Node(package="rviz2", executable="rviz2", arguments=["-d", str(config)]))
+    return nodes
+
+
+def replay_node(values: Mapping[str, str], wait_for: str) -> Node:
+    """The launch ends with it."""
+    if not values["recording"]:
+        raise SettingError("set recording:= to a folder, a bag or a file")
+    own = {**values, "use_sim_time": ""}
+    return _node("replay_node", own, tuple(REPLAY_ARGUMENTS), {"wait_for": wait_for}, on_exit=Shutdown())
+
+
+def _node(
+    executable: str,
+    values: Mapping[str, str],
+    names: tuple[str, ...],
+    fixed: Mapping[str, Any],
+    **options: Any,
+) -> Node:
+    parameters: dict[str, Any] = dict(fixed)
+    for name in filter(values.get, (*names, "use_sim_time")):
+        if name in _SWITCHES:
+            parameters[name] = switch(values, name)
+        elif name == "rate":
+            parameters[name] = float(values[name])
+        else:  # Text stays text, also a model folder named 2024.
+            parameters[name] = ParameterValue(values[name], value_type=str)
+    files = [values["params_file"]] if values["params_file"] else []
+    if files and not Path(files[0]).is_file():
+        raise SettingError(f"params_file {files[0]} doesn't exist")
+    return Node(
+        package="gyronet_ros",
+        executable=executable,
+        namespace=values["namespace"],
+        parameters=[*files, parameters],
+        remappings=[("imu/raw", values["imu_topic"])],
+        output="screen",
+        **options,
+    )

@@ -1,0 +1,71 @@
+"""The EKF's place in the TF tree: it reads the mounting, and never gives a frame two parents."""
+
+import time
+from collections import deque
+from functools import partial
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
+from rclpy.time import Time
+from tf2_msgs.msg import TFMessage
+
+from gyronet_ros.nodes import wire
+from gyronet_ros.odometry.mounting import Mounting
+
+DYNAMIC = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+RIVAL_MEMORY = 5.0  # s
+
+
+class TfLink:
+    def __init__(self, node: Node, parent: str, child: str, publishes: bool, looks_up: bool) -> None:
+        self._child, self._frames = child, (parent.encode(), child.encode())
+        self._publisher = node.create_publisher(TFMessage, "/tf", 100) if publishes else None
+        self._sent: deque[bytes] = deque(maxlen=1000)
+        self._rival, self._rival_until = "", 0.0
+        self._buffer = None
+        if looks_up:
+            from tf2_ros import Buffer
+
+            self._buffer = Buffer()
+        for topic, qos, static in (("/tf", DYNAMIC, False), ("/tf_static", STATIC, True)):
+            node.create_subscription(TFMessage, topic, partial(self._on_tf, static), qos, raw=True)
+
+    @property
+    def conflict(self) -> str:
+        if not self._publisher or time.monotonic() > self._rival_until:
+            return ""
+        return (
+            f"TF is withheld: another node already gives {self._child} the parent {self._rival}; "
+            "stop that one, or set publish_tf to false"
+        )
+
+    def publish(self, stamp: int, pose: bytes) -> None:
+        if self._publisher and time.monotonic() > self._rival_until:
+            self._sent.appendleft(wire.transform(stamp, self._frames, pose))
+            self._publisher.publish(self._sent[0])
+
+    def mounting(self, imu_frame: str) -> Mounting | None:
+        """Once it is found, TF is no longer decoded for it."""
+        if not self._buffer or not imu_frame:
+            return None
+        if not self._buffer.can_transform(self._child, imu_frame, Time()):
+            return None
+        found = self._buffer.lookup_transform(self._child, imu_frame, Time())
+        self._buffer = None
+        return Mounting.of(wire.pose_numbers(found.transform))
+
+    def _on_tf(self, static: bool, data: bytes) -> None:
+        if not self._buffer and self._frames[1] not in data:
+            return
+        if any(data.startswith(own[4:], 4) for own in self._sent):
+            return
+        for link in deserialize_message(data, TFMessage).transforms:
+            if link.child_frame_id.lstrip("/") == self._child:
+                self._rival = link.header.frame_id
+                until = float("inf") if static else time.monotonic() + RIVAL_MEMORY
+                self._rival_until = max(self._rival_until, until)
+            if self._buffer:
+                store = self._buffer.set_transform_static if static else self._buffer.set_transform
+                store(link, "gyronet")

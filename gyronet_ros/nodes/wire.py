@@ -1,0 +1,81 @@
+"""The messages of the per-sample path as CDR bytes.
+
+Building and converting message objects costs rclpy more than the whole of Gyro-Net. All of these
+types are a header and strings, followed by float64 alone.
+"""
+
+import struct
+from functools import lru_cache
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Pose, Transform
+from rclpy.serialization import deserialize_message, serialize_message
+from sensor_msgs.msg import Imu
+
+from gyronet_ros.imu.samples import SECOND
+
+# A sensor_msgs/Imu's numbers.
+IMU_NUMBERS = struct.Struct("<37d")
+ORIENTATION, GYRO, ACCEL = slice(0, 4), slice(13, 16), slice(25, 28)
+ORIENTATION_COVARIANCE, GYRO_COVARIANCE, ACCEL_COVARIANCE = slice(4, 13), slice(16, 25), slice(28, 37)
+NO_ORIENTATION = (0.0, 0.0, 0.0, 1.0, -1.0, *[0.0] * 8)
+
+_LITTLE_ENDIAN = b"\0\1\0\0"
+_STAMP = struct.Struct("<4siI")
+_STAMP_AND_LENGTH = struct.Struct("<4xiII")
+_STAMP_IN_SEQUENCE = struct.Struct("<4sIiI")
+
+
+def read_imu(data: bytes) -> tuple[int, bytes, tuple[float, ...]]:
+    """The stamp, the frame and the numbers."""
+    if not data[1] & 1:
+        data = serialize_message(deserialize_message(data, Imu))
+    seconds, nanoseconds, length = _STAMP_AND_LENGTH.unpack_from(data)
+    numbers = IMU_NUMBERS.unpack_from(data, 4 + (19 + length) // 8 * 8)
+    return seconds * SECOND + nanoseconds, data[16 : 15 + length], numbers
+
+
+def read_stamp(data: bytes) -> int:
+    seconds, nanoseconds, _ = _STAMP_AND_LENGTH.unpack_from(data)
+    return int(seconds * SECOND + nanoseconds)
+
+
+def stamped(stamp: int, frames: tuple[bytes, ...], numbers: bytes) -> bytes:
+    """An Imu or a PoseWithCovarianceStamped with one frame; an Odometry with two."""
+    return _STAMP.pack(_LITTLE_ENDIAN, *divmod(stamp, SECOND)) + _strings(frames, 8) + numbers
+
+
+def transform(stamp: int, frames: tuple[bytes, bytes], pose: bytes) -> bytes:
+    """A TFMessage with one transform."""
+    start = _STAMP_IN_SEQUENCE.pack(_LITTLE_ENDIAN, 1, *divmod(stamp, SECOND))
+    return start + _strings(frames, 12) + pose
+
+
+def bare_imu(stamp: int, frame: bytes, sample: list[float]) -> bytes:
+    unknown = [0.0] * 9
+    numbers = IMU_NUMBERS.pack(*NO_ORIENTATION, *sample[:3], *unknown, *sample[3:], *unknown)
+    return stamped(stamp, (frame,), numbers)
+
+
+def stamp_of(time: Time) -> int:
+    return int(time.sec * SECOND + time.nanosec)
+
+
+def time_of(stamp: int) -> Time:
+    return Time(sec=stamp // SECOND, nanosec=stamp % SECOND)
+
+
+def pose_numbers(pose: Pose | Transform) -> np.ndarray:
+    """x y z qx qy qz qw"""
+    is_pose = isinstance(pose, Pose)
+    place, turn = (pose.position, pose.orientation) if is_pose else (pose.translation, pose.rotation)
+    return np.array([place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w])
+
+
+@lru_cache(maxsize=64)
+def _strings(frames: tuple[bytes, ...], offset: int) -> bytes:
+    encoded = b""
+    for frame in frames:
+        encoded += bytes(-len(encoded) % 4) + struct.pack("<I", len(frame) + 1) + frame + b"\0"
+    return encoded + bytes(-(offset + len(encoded)) % 8)

@@ -1,0 +1,12 @@
+"""All three nodes on a live IMU: odom and TF."""
+
+from launch import LaunchDescription
+
+from gyronet_ros.nodes import launching
+
+
+def generate_launch_description() -> LaunchDescription:
+    return launching.described(
+        {**launching.GYRO_ARGUMENTS, **launching.ODOMETRY_ARGUMENTS},
+        lambda values: [*launching.odometry_nodes(values), launching.gyro_node(values)],
+    )

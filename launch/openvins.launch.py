@@ -1,0 +1,50 @@
+"""gyro_node, and OpenVINS on imu/clean: live, or from a recording with images."""
+
+from pathlib import Path
+
+from ament_index_python import get_package_share_directory
+from launch import LaunchDescription
+from launch_ros.actions import Node
+
+from gyronet_ros.model_choice import NONE
+from gyronet_ros.nodes import launching
+from gyronet_ros.openvins import refuse_double_correction
+
+ARGUMENTS = {
+    **launching.GYRO_ARGUMENTS,
+    **launching.REPLAY_ARGUMENTS,
+    "config": ("euroc_mav", "One of the configs that OpenVINS ships"),
+    "config_path": ("", "Your own estimator_config.yaml; it wins over config"),
+    "verbosity": ("INFO", "OpenVINS' verbosity"),
+}
+
+
+def nodes(values: dict[str, str]) -> list[Node]:
+    config = Path(values["config_path"]).expanduser()
+    if not values["config_path"]:
+        share = get_package_share_directory("ov_msckf")
+        config = Path(share, "config", values["config"], "estimator_config.yaml")
+    model = values["gyro_model"] or values["model"]
+    if model.lower() != NONE and (model or values["params_file"]):
+        refuse_double_correction(config)
+    root = f"/{values['namespace'].strip('/')}".rstrip("/")
+    # topic_imu would be overwritten by the rostopic in OpenVINS' IMU chain; this parameter wins.
+    parameters = {"config_path": str(config.resolve()), "imu0_rostopic": f"{root}/imu/clean"}
+    # A step in the correction would break the filter's bias model, so a wrong one is held.
+    actions = [launching.gyro_node(values, on_wrong_model="hold")]
+    if values["recording"]:
+        actions.append(launching.replay_node(values, "imu/raw imu/clean"))
+        if root:
+            parameters |= {f"cam{n}_rostopic": f"{root}/cam{n}/image_raw" for n in (0, 1)}
+    openvins = Node(
+        package="ov_msckf",
+        executable="run_subscribe_msckf",
+        namespace=f"{root}/ov_msckf",
+        parameters=[{**parameters, "verbosity": values["verbosity"]}],
+        output="screen",
+    )
+    return [openvins, *actions]
+
+
+def generate_launch_description() -> LaunchDescription:
+    return launching.described(ARGUMENTS, nodes)
