@@ -26,7 +26,9 @@ def described(field: "dataclasses.Field[Any]") -> str:
     text = str(field.metadata["meaning"])
     if "range" in field.metadata:
         return "{} ({:g} to {:g})".format(text, *field.metadata["range"])
-    return f"{text} ({', '.join(field.metadata['choices'])})" if "choices" in field.metadata else text
+    return (
+        f"{text} ({', '.join(field.metadata['choices'])})" if "choices" in field.metadata else text
+    )
 
 
 def default_of(field: "dataclasses.Field[Any]") -> Any:

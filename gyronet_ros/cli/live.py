@@ -30,7 +30,12 @@ PARTS = ("sample", "offline", "nodes", "high-rate", "soak")
 @click.option("--rate", type=click.FloatRange(0.1, 20), default=3.0, help="Speed of the replay")
 @click.option("-o", "--output", type=PATH, default="demo_output", help="The folder for the plot")
 def demo(
-    source: str | None, model: str | None, topic: str, references: tuple[str, ...], rate: float, output: Path
+    source: str | None,
+    model: str | None,
+    topic: str,
+    references: tuple[str, ...],
+    rate: float,
+    output: Path,
 ) -> None:
     """Replay a recording through the real nodes, on loopback; print and plot their errors."""
     from gyronet_ros.evaluation.plots import flight_figure, save_figure
@@ -46,14 +51,18 @@ def demo(
     for line in published.log.splitlines():
         if "[INFO]" not in line and "nothing on" not in line and "waiting for" not in line:
             click.echo(line, err=True)
-    click.echo(f"{opened.name}: {len(published.clean)} of {len(raw)} samples came out on /imu/clean\n")
+    click.echo(
+        f"{opened.name}: {len(published.clean)} of {len(raw)} samples came out on /imu/clean\n"
+    )
     gyro, paths = None, {"/odom": published.odometry.positions}
     if recording:
         streams = {RAW: raw, CLEAN: published.clean, ATTITUDE: published.attitude}
         if not all(len(each) for each in streams.values()):
             raise RecordingError(f"gyro_node withheld its output: {published.log}")
         rates = {
-            name: np.column_stack([np.interp(raw.stamps, each.stamps, axis) for axis in each.gyro.T])
+            name: np.column_stack(
+                [np.interp(raw.stamps, each.stamps, axis) for axis in each.gyro.T]
+            )
             for name, each in streams.items()
         }
         gyro = score_gyro(recording, rates, {})
@@ -73,12 +82,17 @@ def _show_odometry(recording: Referenced, poses: PoseSeries) -> dict[str, np.nda
     }
     rows = {name: [each.scores().ate, each.scores().rte5] for name, each in compared.items()}
     click.echo(Table("From the IMU alone", ["ATE, m", "RTE5, m"], rows).text())
-    return {"truth": compared["/odom"].truth.positions, "/odom": compared["/odom"].aligned_positions()}
+    return {
+        "truth": compared["/odom"].truth.positions,
+        "/odom": compared["/odom"].aligned_positions(),
+    }
 
 
 @click.command()
 @click.argument("parts", metavar=f"[{'|'.join(PARTS)}]...", type=click.Choice(PARTS), nargs=-1)
-@click.option("--model", default="demo", help="The input is simulated, so demo is the one that fits")
+@click.option(
+    "--model", default="demo", help="The input is simulated, so demo is the one that fits"
+)
 @click.option("--seconds", type=click.FloatRange(1, 86_400), help="Data in each measurement")
 @click.option("--device", type=click.Choice(DEVICES), default="cpu", help="For `sample`")
 def benchmark(parts: tuple[str, ...], model: str, seconds: float | None, device: str) -> None:

@@ -96,7 +96,9 @@ def odometry(
             found = True
             yield stamp, odometer.ekf.odometry()[:7]
         if not found:
-            raise RecordingError(f"{source} ends within the {WARM_UP / 1e9:g} s that the start takes")
+            raise RecordingError(
+                f"{source} ends within the {WARM_UP / 1e9:g} s that the start takes"
+            )
 
     count = write_tum(output, poses())
     for warning in odometer.warnings():

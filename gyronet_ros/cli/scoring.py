@@ -67,7 +67,9 @@ def evaluate(
 
 @click.command()
 @click.argument("source", metavar="RECORDING")
-@click.option("-o", "--output", type=PATH, help="Write a Kalibr imu.yaml here, and a plot beside it")
+@click.option(
+    "-o", "--output", type=PATH, help="Write a Kalibr imu.yaml here, and a plot beside it"
+)
 @settings_options("reading", Input)
 def inspect(source: str, output: Path | None, reading: Input) -> None:
     """Tell what a recording holds and what is wrong with it; from a long rest, the IMU's noise."""

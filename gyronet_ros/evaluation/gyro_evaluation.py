@@ -40,7 +40,9 @@ def evaluate_gyro(
         gyro = raw + (model.fixed_calibration.offset if model else 0.0)
         output = VQF(1 / recording.imu.rate).updateBatch(gyro, recording.imu.accel.copy())
         rates["VQF's bias removed"] = gyro - output["bias"]
-        orientations["VQF's orientation"] = Rotation.from_quat(np.roll(output["quat6D"], -1, axis=1))
+        orientations["VQF's orientation"] = Rotation.from_quat(
+            np.roll(output["quat6D"], -1, axis=1)
+        )
     if model:
         rates[CLEAN] = cleaned.clean
     rates[ATTITUDE] = cleaned.tracked

@@ -65,13 +65,17 @@ def _describe_timing(found: Inspection, imu: ImuSeries) -> None:
     found.facts["rate"] = f"{imu.rate:.2f} Hz, jitter {1e3 * jitter:.3f} ms"
     found.facts["gaps"] = f"{gaps.sum()}, the longest {steps.max():.3f} s" if gaps.any() else "none"
     if jitter * imu.rate > 0.5:
-        found.problems.append("the stamps jitter like arrival times; stamp in the driver if you can")
+        found.problems.append(
+            "the stamps jitter like arrival times; stamp in the driver if you can"
+        )
 
 
 def _describe_values(found: Inspection, imu: ImuSeries, guard: StreamGuard) -> None:
     force, turn = (np.linalg.norm(values, axis=1) for values in (imu.accel, imu.gyro))
     verdict = "doubtful" if guard.plausibility.problem else "m/s^2 and rad/s are plausible"
-    found.facts["units"] = f"{verdict}: median force {np.median(force):.2f}, top rate {turn.max():.2f}"
+    found.facts["units"] = (
+        f"{verdict}: median force {np.median(force):.2f}, top rate {turn.max():.2f}"
+    )
     up = np.median(imu.accel, axis=0)
     axis = int(np.abs(up).argmax())
     lean = np.degrees(np.arccos(min(1.0, abs(up[axis]) / (np.linalg.norm(up) + 1e-12))))
@@ -107,8 +111,12 @@ def _describe_motion(found: Inspection, imu: ImuSeries) -> None:
         lacks.append(f"move for at least {TRAINING_MOTION:.0f} s in all")
     if weakest < TRAINING_RATE:
         lacks.append("turn about all three axes")
-    verdict = f"too poor to train on alone: {' and '.join(lacks)}" if lacks else "rich enough to train on"
-    found.facts["motion"] = f"{duration:.0f} s, {weakest:.2f} rad/s about the least used axis; {verdict}"
+    verdict = (
+        f"too poor to train on alone: {' and '.join(lacks)}" if lacks else "rich enough to train on"
+    )
+    found.facts["motion"] = (
+        f"{duration:.0f} s, {weakest:.2f} rad/s about the least used axis; {verdict}"
+    )
     found.facts["noise"] = f"needs a rest of {MIN_REST:.0f} s, and better an hour"
     if len(longest) and longest.seconds[-1] >= MIN_REST - 2:
         second = round(imu.rate)  # The ends of a rest hold a trace of the motion.
@@ -119,7 +127,9 @@ def _describe_motion(found: Inspection, imu: ImuSeries) -> None:
 
 def write_kalibr(path: Path, allan: AllanDeviation, rate: float) -> None:
     lines = [f"{name}: {value:.4e}" for name, value in allan.noise().items()]
-    comment = "# From a rest. Units: m/s^2/sqrt(Hz), m/s^3/sqrt(Hz), rad/s/sqrt(Hz), rad/s^2/sqrt(Hz)"
+    comment = (
+        "# From a rest. Units: m/s^2/sqrt(Hz), m/s^3/sqrt(Hz), rad/s/sqrt(Hz), rad/s^2/sqrt(Hz)"
+    )
     lines = [comment, *lines, "rostopic: /imu/clean", f"update_rate: {rate:.1f}"]
     with replacing(path) as draft:
         draft.write_text("\n".join(lines) + "\n", encoding="utf-8")

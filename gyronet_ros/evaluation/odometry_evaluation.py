@@ -19,7 +19,13 @@ from gyronet_ros.odometry.odometer import Odometer
 from gyronet_ros.odometry.tuning import Tuner
 from gyronet_ros.recordings.referenced import Referenced
 
-TRUTH, STILL, STRAPDOWN, NETWORK, FILTER = "truth", "standing still", "strapdown", "network", "/odom"
+TRUTH, STILL, STRAPDOWN, NETWORK, FILTER = (
+    "truth",
+    "standing still",
+    "strapdown",
+    "network",
+    "/odom",
+)
 
 
 @dataclass(frozen=True)
@@ -59,9 +65,7 @@ def evaluate_odometry(
         FILTER: filtered,
     }
     compared = {name: Comparison(poses, reference) for name, poses in estimates.items()}
-    scores: Scores = {
-        name: asdict(comparison.scores()) for name, comparison in compared.items()
-    }
+    scores: Scores = {name: asdict(comparison.scores()) for name, comparison in compared.items()}
     scores[STILL]["yaw"] = None
     coverage = _displacement_coverage(recording, displacements, odometer.ekf.window)
     coverage |= _filter_coverage(compared[FILTER], odometry[reference.at(filtered.stamps)[1]])
@@ -72,7 +76,10 @@ def evaluate_odometry(
 
 
 def odometry_tables(results: Sequence[OdometryResult]) -> list[Table]:
-    means, names = mean_scores([result.scores for result in results]), [*(result.name for result in results), "mean"]
+    means, names = (
+        mean_scores([result.scores for result in results]),
+        [*(result.name for result in results), "mean"],
+    )
     each = {
         method: [
             f"{scores['ate']:.2f} / {scores['rte5']:.2f}"
@@ -96,7 +103,9 @@ def odometry_tables(results: Sequence[OdometryResult]) -> list[Table]:
 def _strapdown(imu: ImuSeries, odometer: Odometer, start: PoseSeries) -> PoseSeries:
     """Double integration from the filter's first attitude, with the fixed gyro calibration."""
     imu = imu[imu.stamps >= start.stamps[0]]
-    gyro = odometer.gyro_model.fixed_calibration.apply(imu.gyro) if odometer.gyro_model else imu.gyro
+    gyro = (
+        odometer.gyro_model.fixed_calibration.apply(imu.gyro) if odometer.gyro_model else imu.gyro
+    )
     attitudes = start.rotations[0] * Rotation.from_matrix(rotations.integrate(imu.seconds, gyro))
     periods = np.gradient(imu.seconds)[:, None]
     velocities = np.cumsum((attitudes.apply(imu.accel) - [0, 0, GRAVITY]) * periods, axis=0)
@@ -104,7 +113,9 @@ def _strapdown(imu: ImuSeries, odometer: Odometer, start: PoseSeries) -> PoseSer
     return poses.at(start.stamps)[0]
 
 
-def _chained(displacements: Sequence[Displacement], attitudes: np.ndarray, window: int) -> PoseSeries:
+def _chained(
+    displacements: Sequence[Displacement], attitudes: np.ndarray, window: int
+) -> PoseSeries:
     """Each displacement as the present velocity, turned by the tracker's attitude."""
     at_end = np.array([each.vector @ each.rotation_start_end for each in displacements])
     steps = np.einsum("nij,nj->ni", attitudes, at_end) * UPDATE_PERIOD / window

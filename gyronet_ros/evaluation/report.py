@@ -34,7 +34,10 @@ class Report:
         for part, results in (("gyro", self.gyro), ("odometry", self.odometry)):
             if results:
                 each = [{"name": result.name, "scores": result.scores} for result in results]
-                content[part] = {"mean": mean_scores([x.scores for x in results]), "recordings": each}
+                content[part] = {
+                    "mean": mean_scores([x.scores for x in results]),
+                    "recordings": each,
+                }
         for index, result in enumerate(self.odometry):
             content["odometry"]["recordings"][index]["coverage_percent"] = result.coverage
         return json.dumps(content, indent=2) + "\n"
@@ -43,7 +46,8 @@ class Report:
         from gyronet_ros.evaluation.plots import flight_figure
 
         parts = [
-            f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(self.title)}</title>',
+            '<!doctype html><html lang="en"><meta charset="utf-8">',
+            f"<title>{escape(self.title)}</title>",
             f"<style>{STYLE}</style><h1>{escape(self.title)}</h1>",
         ]
         for table in self.tables():
@@ -54,7 +58,9 @@ class Report:
             parts.append("</table>")
         for gyro, odometry in zip_longest(self.gyro, self.odometry):
             name, image = (gyro or odometry).name, io.BytesIO()
-            flight_figure(name, gyro, odometry.paths if odometry else None).savefig(image, format="png")
+            flight_figure(name, gyro, odometry.paths if odometry else None).savefig(
+                image, format="png"
+            )
             source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
             parts.append(f'<p><img alt="{escape(name)}" src="{source}"></p>')
         return "\n".join([*parts, "</html>\n"])

@@ -31,7 +31,9 @@ def endless_flight(rate: float) -> Iterator[tuple[int, np.ndarray]]:
     rest = forward[: round(2 * rate), :3].mean(axis=0)
     # In reverse the rates change sign, but not their bias.
     lap = np.vstack([forward, np.hstack([2 * rest - forward[::-1, :3], forward[::-1, 3:]])])
-    return ((FIRST_STAMP + round(index * SECOND / rate), lap[index % len(lap)]) for index in count())
+    return (
+        (FIRST_STAMP + round(index * SECOND / rate), lap[index % len(lap)]) for index in count()
+    )
 
 
 def sample_table(model: GyroModel, device: str) -> Table:
@@ -49,7 +51,9 @@ def sample_table(model: GyroModel, device: str) -> Table:
     for settings in (BackendSettings("torchscript", device), BackendSettings("compiled")):
         corrector, samples = GyroCorrector(model, settings), iter(stream)
 
-        def step(corrector: GyroCorrector = corrector, samples: Iterator[Accepted] = samples) -> None:
+        def step(
+            corrector: GyroCorrector = corrector, samples: Iterator[Accepted] = samples
+        ) -> None:
             accepted = next(samples)
             corrector.observe(accepted)
             corrector.apply(accepted.sample, corrector.offset)
@@ -84,7 +88,14 @@ def long_run_table(gyro_model: GyroModel | None, model: DisplacementModel, hours
         ]
         if index in (0, 4, 9):
             rows[f"up to {hours * (index + 1) / 10:.2g} h"] = cells
-    columns = ["us a sample", "times real time", "MB", "bias left, deg/s", "R R' - I", "least variance"]
+    columns = [
+        "us a sample",
+        "times real time",
+        "MB",
+        "bias left, deg/s",
+        "R R' - I",
+        "least variance",
+    ]
     return Table("The three estimators offline, on a simulated flight", columns, rows)
 
 
@@ -109,4 +120,8 @@ def _median_time(work: Callable[[], object], repeats: int) -> float:
 
 
 def resident_mb(process: int) -> float:
-    return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+    return (
+        int(Path(f"/proc/{process}/statm").read_text().split()[1])
+        * os.sysconf("SC_PAGE_SIZE")
+        / 2**20
+    )

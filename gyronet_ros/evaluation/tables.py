@@ -43,4 +43,6 @@ def _mean(values: Iterable[float | None]) -> float | None:
 def _formatted(cell: Cell) -> str:
     if cell is None or isinstance(cell, str):
         return cell or "-"
-    return f"{cell:.0f}" if abs(cell) >= 1000 else f"{cell:.2f}" if abs(cell) >= 0.2 else f"{cell:.3f}"
+    return (
+        f"{cell:.0f}" if abs(cell) >= 1000 else f"{cell:.2f}" if abs(cell) >= 0.2 else f"{cell:.3f}"
+    )

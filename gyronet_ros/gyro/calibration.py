@@ -71,5 +71,7 @@ def _linearise(
         jacobians.append((jacobian * weights[:, None, None]).reshape(-1, _SHARED + _OWN))
         errors.append((error * weights[:, None]).ravel())
     if not errors:
-        raise RecordingError(f"{recording.name} has no {spans[0]:g} s with a reference at both ends")
+        raise RecordingError(
+            f"{recording.name} has no {spans[0]:g} s with a reference at both ends"
+        )
     return np.vstack(jacobians), np.concatenate(errors)

@@ -23,9 +23,7 @@ FADE_OUT = SECOND  # over which a wrong model's correction is withdrawn
 
 @dataclass(frozen=True)
 class CleanerSettings(Settings):
-    offset_slew: float = number(
-        1.0, 0.0, 1.0, "Fastest change of the offset on imu/clean, rad/s^2"
-    )
+    offset_slew: float = number(1.0, 0.0, 1.0, "Fastest change of the offset on imu/clean, rad/s^2")
     on_wrong_model: str = choice(
         "disable",
         ("disable", "hold", "ignore"),
@@ -49,7 +47,9 @@ class ImuCleaner:
         self._tracker = AttitudeTracker(tracker, model.bias_prior if model else None)
         self._check = None
         if model and self._settings.on_wrong_model != "ignore":
-            self._check = ModelCheck(tracker, model.fixed_calibration.offset, model.bias_prior.sigma)
+            self._check = ModelCheck(
+                tracker, model.fixed_calibration.offset, model.bias_prior.sigma
+            )
         self._offset = np.zeros(3)  # On /imu/clean. It trails the network's.
         self._stamp = 0
         self._refused_at: int | None = None

@@ -124,7 +124,9 @@ def _gather(
 
 
 @vectorised
-def _depthwise(weights: np.ndarray, taps: np.ndarray, kernel: int, output: np.ndarray) -> np.ndarray:
+def _depthwise(
+    weights: np.ndarray, taps: np.ndarray, kernel: int, output: np.ndarray
+) -> np.ndarray:
     """Like the other layers, returns the weights that follow its own."""
     channels = len(output)
     for channel in range(channels):

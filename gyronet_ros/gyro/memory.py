@@ -37,7 +37,9 @@ def advance(
         slow[axis] += slow_gain * (second[axis] - slow[axis])
         turning += (second[axis] - slow[axis]) ** 2
     moving = min(max(np.sqrt(turning) / TURNING - 1.0, 0.0), 1.0)
-    state[_CREDIT_USED] = min(max(state[_CREDIT_USED] + (1 - 2 * moving) * period, 0.0), REST_CREDIT)
+    state[_CREDIT_USED] = min(
+        max(state[_CREDIT_USED] + (1 - 2 * moving) * period, 0.0), REST_CREDIT
+    )
     weight = period * max(moving, 1.0 - state[_CREDIT_USED] / REST_CREDIT)
     state[_POOLED] = min(state[_POOLED] + weight, pooling)
     state[_STEADIED] = min(state[_STEADIED] + weight, steadying)

@@ -13,6 +13,7 @@ class CausalConvolution(nn.Module):
     def __init__(self, inputs: int, outputs: int, kernel: int, dilation: int, groups: int) -> None:
         super().__init__()
         initial = nn.Conv1d(inputs, outputs, kernel, groups=groups)
+        assert initial.bias is not None
         self.weight, self.bias = initial.weight, initial.bias
         self.dilation, self.groups, self.reach = dilation, groups, (kernel - 1) * dilation
         self.history = torch.zeros(0)
@@ -89,7 +90,9 @@ class Stage(nn.Module):
         link = architecture.LINKS[index]
         self.ifes = IfesBlock(inputs, architecture.IFES_DILATIONS[index])
         self.ifc = CausalConvolution(inputs, outputs, architecture.IFC_KERNEL, link.dilation, 1)
-        self.transition = CausalConvolution(inputs, outputs, link.transition_kernel, link.dilation, 1)
+        self.transition = CausalConvolution(
+            inputs, outputs, link.transition_kernel, link.dilation, 1
+        )
         self.transition_relu = link.transition_relu
 
     def forward(self, features: Tensor, gains: Tensor, streaming: bool, first: bool) -> Tensor:

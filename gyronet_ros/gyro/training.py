@@ -10,8 +10,8 @@ from torch import Tensor
 
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.gyro import memory
-from gyronet_ros.gyro.model import LinearCalibration
 from gyronet_ros.gyro.loss import ABSOLUTE_SPAN, orientation_losses
+from gyronet_ros.gyro.model import LinearCalibration
 from gyronet_ros.gyro.network import GyroNet
 from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.settings import Settings, number
@@ -110,6 +110,8 @@ class _Crops:
             crop = recording[start : start + self._length + 1]
             samples = random.normal(crop.imu.samples, noise)
             gains = memory.gains(samples, period, settings.pooling, settings.steadying)[:, 0]
-            rows.append((samples, gains, np.diff(crop.imu.seconds), crop.truth.quaternions, crop.known))
+            rows.append(
+                (samples, gains, np.diff(crop.imu.seconds), crop.truth.quaternions, crop.known)
+            )
         *numbers, known = (torch.tensor(np.stack(column)) for column in zip(*rows, strict=True))
         return [*(column.float() for column in numbers), known]

@@ -23,7 +23,9 @@ class PoseSeries:
         sound[sound] = np.abs(np.linalg.norm(poses[sound, 3:], axis=1) - 1) < 0.1
         stamps, first = np.unique(stamps[sound], return_index=True)
         poses = poses[sound][first]
-        return cls(stamps, poses[:, :3], poses[:, 3:] / np.linalg.norm(poses[:, 3:], axis=1)[:, None])
+        return cls(
+            stamps, poses[:, :3], poses[:, 3:] / np.linalg.norm(poses[:, 3:], axis=1)[:, None]
+        )
 
     def __len__(self) -> int:
         return len(self.stamps)

@@ -12,7 +12,17 @@ import numpy as np
 
 from gyronet_ros.imu import rest, rotations, vibration
 from gyronet_ros.imu.compiled import compiled
-from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, GYRO_BIAS, VELOCITY, add, forget, observe_state, place, widen
+from gyronet_ros.imu.kalman import (
+    ACCEL_BIAS,
+    ATTITUDE,
+    GYRO_BIAS,
+    VELOCITY,
+    add,
+    forget,
+    observe_state,
+    place,
+    widen,
+)
 from gyronet_ros.imu.rotations import apply, exp, length, product, skew
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity
@@ -36,10 +46,16 @@ class TrackerSettings(Settings):
     gyro_noise_density: float = number(3e-4, 1e-6, 0.1, "Gyro white noise, rad/s/sqrt(Hz)")
     gyro_random_walk: float = number(4e-5, 1e-8, 0.01, "Drift of the gyro's bias, rad/s^2/sqrt(Hz)")
     initial_bias: float = number(
-        0.01, 1e-6, 1.0, "Gyro bias to expect without a model, 1 sigma, rad/s; a model knows its own"
+        0.01,
+        1e-6,
+        1.0,
+        "Gyro bias to expect without a model, 1 sigma, rad/s; a model knows its own",
     )
     velocity_noise: float = number(
-        0.3, 1e-3, 100.0, "How freely the vehicle changes speed, m/s*sqrt(s); higher trusts the gyro"
+        0.3,
+        1e-3,
+        100.0,
+        "How freely the vehicle changes speed, m/s*sqrt(s); higher trusts the gyro",
     )
     slowest_turn: float = number(
         0.005, 0.0, 1.0, "A steady turn this far from the known bias is never taken for rest, rad/s"
@@ -203,7 +219,9 @@ def _advance(
 
 
 @compiled
-def _predict(state: np.ndarray, covariance: np.ndarray, block: np.ndarray, tuning: np.ndarray) -> None:
+def _predict(
+    state: np.ndarray, covariance: np.ndarray, block: np.ndarray, tuning: np.ndarray
+) -> None:
     duration, force = block[_DURATION], block[_FORCE : _FORCE + 3]
     add(state[VELOCITY : VELOCITY + 3], force, 1.0)
     state[VELOCITY + 2] -= GRAVITY * duration
@@ -229,7 +247,11 @@ def _predict(state: np.ndarray, covariance: np.ndarray, block: np.ndarray, tunin
 
 @compiled
 def _follow_offset(
-    state: np.ndarray, covariance: np.ndarray, block: np.ndarray, tuning: np.ndarray, offset: np.ndarray
+    state: np.ndarray,
+    covariance: np.ndarray,
+    block: np.ndarray,
+    tuning: np.ndarray,
+    offset: np.ndarray,
 ) -> np.ndarray:
     """A model's new guess moves the prior, and so counts only where the filter knows no better."""
     error = np.zeros(STATES)

@@ -21,9 +21,13 @@ class Published:
     log: str
 
 
-def replay_through_nodes(source: str, topic: str, model: str, rate: float, samples: int) -> Published:
+def replay_through_nodes(
+    source: str, topic: str, model: str, rate: float, samples: int
+) -> Published:
     with Harness() as harness:
-        nodes = [harness.start(name, {"model": model}) for name in ("gyro_node", "displacement_node")]
+        nodes = [
+            harness.start(name, {"model": model}) for name in ("gyro_node", "displacement_node")
+        ]
         nodes.append(harness.start("ekf_node", {}))
         clean, attitude = (harness.record(Imu, name) for name in ("imu/clean", "imu/attitude"))
         odometry = harness.record(Odometry, "odom")

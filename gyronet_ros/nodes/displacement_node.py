@@ -43,7 +43,9 @@ class DisplacementNode(ImuNode):
             self._worker = ThreadPoolExecutor(max_workers=1)
             self._learning: Future[None] | None = None
             self.create_subscription(Odometry, tuning.reference_topic, self._on_reference, INPUT)
-        self._publisher = self.create_publisher(PoseWithCovarianceStamped, "imu/displacement", OUTPUT)
+        self._publisher = self.create_publisher(
+            PoseWithCovarianceStamped, "imu/displacement", OUTPUT
+        )
         self._window = self.create_publisher(Duration, "imu/displacement_window", LATCHED)
         seconds, nanoseconds = divmod(round(model.spec.window * SECOND), SECOND)
         self._window.publish(Duration(sec=seconds, nanosec=nanoseconds))
@@ -71,7 +73,9 @@ class DisplacementNode(ImuNode):
     def findings(self) -> list[Finding]:
         if self._estimator.novelty <= 1.0:
             return []
-        return [warning("the motion is unlike the model's training data, so the covariance is widened")]
+        return [
+            warning("the motion is unlike the model's training data, so the covariance is widened")
+        ]
 
     def values(self) -> dict[str, object]:
         return {
@@ -84,10 +88,14 @@ class DisplacementNode(ImuNode):
 
     def _on_reference(self, message: Odometry) -> None:
         assert self._tuner
-        self._tuner.add_pose(wire.stamp_of(message.header.stamp), wire.pose_numbers(message.pose.pose))
+        self._tuner.add_pose(
+            wire.stamp_of(message.header.stamp), wire.pose_numbers(message.pose.pose)
+        )
 
     def _on_bias_sigma(self, sigma: Vector3) -> None:
-        if sigma.x >= ANY_BIAS:  # A wrong gyro model was withdrawn; the tracker had learned its bias.
+        if (
+            sigma.x >= ANY_BIAS
+        ):  # A wrong gyro model was withdrawn; the tracker had learned its bias.
             self.reset()
 
 

@@ -103,7 +103,9 @@ class EkfNode(ImuNode):
         if silent:
             found.append(warning(f"nothing on {self._displacements.topic_name}"))
         if not ekf.aided:
-            found.append(error("no usable displacements: the pose is running away, and TF is withheld"))
+            found.append(
+                error("no usable displacements: the pose is running away, and TF is withheld")
+            )
         return [*found, warning(ekf.doubt)]
 
     def values(self) -> dict[str, object]:
@@ -134,7 +136,9 @@ class EkfNode(ImuNode):
                 f"filter's is {old.window / SECOND:g} s; set window to 0 to follow theirs"
             )
             return
-        self.get_logger().info(f"the displacements' window is {window / SECOND:g} s; starting with it")
+        self.get_logger().info(
+            f"the displacements' window is {window / SECOND:g} s; starting with it"
+        )
         self._ekf = Ekf(old.settings, window)
         self._ekf.mounting = old.mounting
         if self._bias_sigma is not None:

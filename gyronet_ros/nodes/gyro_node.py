@@ -29,7 +29,9 @@ class GyroNode(ImuNode):
         self._choice, reading = self.declare(ModelChoice), self.declare(InputSettings)
         self._settings, tracker = self.declare(CleanerSettings), self.declare(TrackerSettings)
         self._model = self._choice.load_gyro()
-        self._cleaner = ImuCleaner(self._model, self._settings, tracker, self.declare(BackendSettings))
+        self._cleaner = ImuCleaner(
+            self._model, self._settings, tracker, self.declare(BackendSettings)
+        )
         for accepted in rehearsal(0.3):
             self._cleaner.clean(accepted)
             self._cleaner.track(accepted)

@@ -96,7 +96,11 @@ class Harness:
         if os.environ.get("ROS_DISTRO") == "humble":  # It has no discovery range yet.
             os.environ["ROS_LOCALHOST_ONLY"] = "1"
         self._logs = tempfile.TemporaryDirectory()
-        self.environment = {**os.environ, "ROS_DOMAIN_ID": str(domain), "ROS_LOG_DIR": self._logs.name}
+        self.environment = {
+            **os.environ,
+            "ROS_DOMAIN_ID": str(domain),
+            "ROS_LOG_DIR": self._logs.name,
+        }
         self._context = rclpy.Context()
         rclpy.init(
             args=[],
@@ -104,7 +108,9 @@ class Harness:
             domain_id=domain,
             signal_handler_options=SignalHandlerOptions.NO,
         )
-        self.node = rclpy.create_node("probe", context=self._context, start_parameter_services=False)
+        self.node = rclpy.create_node(
+            "probe", context=self._context, start_parameter_services=False
+        )
         self._processes: list[Process] = []
         self._recorders: list[Recorder] = []
 
@@ -121,7 +127,9 @@ class Harness:
         self._logs.cleanup()
 
     def start(self, executable: str, parameters: Mapping[str, Any], *ros_args: str) -> Process:
-        values = [f"{name}:={json.dumps(value, ensure_ascii=False)}" for name, value in parameters.items()]
+        values = [
+            f"{name}:={json.dumps(value, ensure_ascii=False)}" for name, value in parameters.items()
+        ]
         arguments = ["--ros-args", *(word for value in values for word in ("-p", value)), *ros_args]
         return self.spawn(executable, [sys.executable, "-m", "gyronet_ros", executable, *arguments])
 
@@ -147,8 +155,10 @@ class Harness:
         """Wait until the probe's publisher is matched and every recorded topic has a publisher."""
         topics = [each.subscription.topic_name for each in self._recorders]
         self.wait(
-            lambda: bool(publisher.get_subscription_count())
-            and all(map(self.node.count_publishers, topics)),
+            lambda: (
+                bool(publisher.get_subscription_count())
+                and all(map(self.node.count_publishers, topics))
+            ),
             "discovery",
         )
         self.idle(1.0)  # The other side of each match can't be seen from here.

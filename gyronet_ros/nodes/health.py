@@ -39,7 +39,10 @@ class Health:
         return worse or time.monotonic() - at >= PERIOD - 0.1
 
     def report(self, findings: Iterable[Finding], values: Mapping[str, object]) -> None:
-        found, now = sorted((each for each in findings if each.text), reverse=True), time.monotonic()
+        found, now = (
+            sorted((each for each in findings if each.text), reverse=True),
+            time.monotonic(),
+        )
         status = DiagnosticStatus(
             level=found[0].level if found else DiagnosticStatus.OK,
             name=self._node.get_fully_qualified_name().lstrip("/"),

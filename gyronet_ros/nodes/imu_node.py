@@ -94,7 +94,9 @@ class ImuNode(LoopNode):
             self._latencies.append(time.perf_counter() - began)
             was_suspended, self._suspended = self._suspended, bool(self.guard.plausibility.problem)
             if not self._suspended:
-                resumed = accepted._replace(continuity=Continuity.START) if was_suspended else accepted
+                resumed = (
+                    accepted._replace(continuity=Continuity.START) if was_suspended else accepted
+                )
                 self.estimate(resumed)
 
     def _input_findings(self, now: float) -> Iterator[Finding]:
@@ -107,7 +109,9 @@ class ImuNode(LoopNode):
             ]
             own = self.get_publisher_names_and_types_by_node(self.get_name(), self.get_namespace())
             others = ", ".join(sorted(set(topics) - {name for name, _ in own})) or "none"
-            yield error(f"nothing on {topic} for {silence:.0f} s; Imu topics with a publisher: {others}")
+            yield error(
+                f"nothing on {topic} for {silence:.0f} s; Imu topics with a publisher: {others}"
+            )
         elif not self._received:
             yield warning(f"waiting for {topic}" if silence > 2 * SILENCE else "")
         elif not self.frame:

@@ -47,7 +47,9 @@ _SWITCHES = ("use_sim_time", "publish_tf", "loop", "cameras")
 _BACKEND = ("model", "backend", "device")
 
 
-def described(arguments: Arguments, build: Callable[[dict[str, str]], list[Any]]) -> LaunchDescription:
+def described(
+    arguments: Arguments, build: Callable[[dict[str, str]], list[Any]]
+) -> LaunchDescription:
     def resolved(context: LaunchContext) -> list[Any]:
         return build({name: context.launch_configurations[name] for name in arguments})
 
@@ -92,7 +94,9 @@ def replay_node(values: Mapping[str, str], wait_for: str) -> Node:
     if not values["recording"]:
         raise SettingError("set recording:= to a folder, a bag or a file")
     own = {**values, "use_sim_time": ""}
-    return _node("replay_node", own, tuple(REPLAY_ARGUMENTS), {"wait_for": wait_for}, on_exit=Shutdown())
+    return _node(
+        "replay_node", own, tuple(REPLAY_ARGUMENTS), {"wait_for": wait_for}, on_exit=Shutdown()
+    )
 
 
 def _node(

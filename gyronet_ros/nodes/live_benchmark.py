@@ -17,7 +17,18 @@ from gyronet_ros.nodes.runtime import OUTPUT
 
 LEAD_IN = 4.0  # s that aren't measured
 STACK = ("gyro_node", "displacement_node", "ekf_node")
-COLUMNS = ["CPU, %", "ratio", "median, ms", "ratio", "p99, ms", "ratio", "max, ms", "lost", "MB", "ready, s"]
+COLUMNS = [
+    "CPU, %",
+    "ratio",
+    "median, ms",
+    "ratio",
+    "p99, ms",
+    "ratio",
+    "max, ms",
+    "lost",
+    "MB",
+    "ready, s",
+]
 
 
 @dataclass(frozen=True)
@@ -39,7 +50,14 @@ class Measured:
     def cells(self, relay: "Measured") -> list[Cell]:
         own, plain = (np.quantile(each.latencies, [0.5, 0.99]) for each in (self, relay))
         latency = [own[0], own[0] / plain[0], own[1], own[1] / plain[1], self.latencies.max()]
-        return [self.cpu, self.cpu / relay.cpu, *latency, str(self.lost), f"{self.memory[1]:.0f}", self.ready]
+        return [
+            self.cpu,
+            self.cpu / relay.cpu,
+            *latency,
+            str(self.lost),
+            f"{self.memory[1]:.0f}",
+            self.ready,
+        ]
 
 
 def measure(case: Case, model: str, seconds: float, lead_in: float = LEAD_IN) -> Measured:
@@ -47,9 +65,13 @@ def measure(case: Case, model: str, seconds: float, lead_in: float = LEAD_IN) ->
         processes, ready = [], 0.0
         for name in case.nodes or ["relay"]:
             began = time.monotonic()
-            parameters = {"executor": case.executor} | ({} if name == "ekf_node" else {"model": model})
+            parameters = {"executor": case.executor} | (
+                {} if name == "ekf_node" else {"model": model}
+            )
             relay = [sys.executable, "-m", "gyronet_ros.nodes.relay"]
-            processes.append(harness.start(name, parameters) if case.nodes else harness.spawn(name, relay))
+            processes.append(
+                harness.start(name, parameters) if case.nodes else harness.spawn(name, relay)
+            )
             harness.wait_ready(processes[-1])
             ready = max(ready, time.monotonic() - began)
         has_ekf = "ekf_node" in case.nodes
@@ -92,7 +114,13 @@ def node_table(model: str, seconds: float) -> Table:
 
 def high_rate_tables(model: str, seconds: float) -> list[Table]:
     return [
-        _table(f"At {rate:g} Hz, over {seconds:g} s", Case((), rate), {name: Case(nodes, rate)}, model, seconds)
+        _table(
+            f"At {rate:g} Hz, over {seconds:g} s",
+            Case((), rate),
+            {name: Case(nodes, rate)},
+            model,
+            seconds,
+        )
         for name, nodes, rate in (("gyro_node", STACK[:1], 2000), ("all three nodes", STACK, 1000))
     ]
 
@@ -100,8 +128,14 @@ def high_rate_tables(model: str, seconds: float) -> list[Table]:
 def soak_table(model: str, seconds: float) -> Table:
     result = measure(Case(STACK), model, seconds, lead_in=seconds / 20)
     first, last = (np.median(part) for part in np.array_split(result.latencies, 10)[::9])
-    rows = {"resident MB": result.memory, "median latency, ms": [first, last], "lost": ["0", str(result.lost)]}
-    return Table(f"All three nodes at 200 Hz, over {seconds / 60:g} minutes", ["start", "end"], rows)
+    rows = {
+        "resident MB": result.memory,
+        "median latency, ms": [first, last],
+        "lost": ["0", str(result.lost)],
+    }
+    return Table(
+        f"All three nodes at 200 Hz, over {seconds / 60:g} minutes", ["start", "end"], rows
+    )
 
 
 def _table(title: str, plain: Case, cases: dict[str, Case], model: str, seconds: float) -> Table:

@@ -8,7 +8,9 @@ from gyronet_ros.settings import Settings, choice, number, plain
 
 @dataclass(frozen=True)
 class LoopSettings(Settings):
-    executor: str = choice("auto", ("auto", "single_threaded"), "auto is the events executor, if rclpy has it")
+    executor: str = choice(
+        "auto", ("auto", "single_threaded"), "auto is the events executor, if rclpy has it"
+    )
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,9 @@ class InputSettings(Units):
 
 @dataclass(frozen=True)
 class TuningSettings(Settings):
-    reference_topic: str = plain("", "A nav_msgs/Odometry topic that tunes NET2 as it runs; off if empty")
+    reference_topic: str = plain(
+        "", "A nav_msgs/Odometry topic that tunes NET2 as it runs; off if empty"
+    )
     reference_mounting: str = plain("", "The IMU's pose in its child frame: x y z qx qy qz qw")
 
 

@@ -36,7 +36,7 @@ class ReplayNode(LoopNode):
         next(self._recording.chunks())  # An unreadable file fails now, not after the wait.
         self._truth = self._recording.reference()
         self._imu = self.create_publisher(Imu, "imu/raw", OUTPUT)
-        self._poses = self._truth and self.create_publisher(PoseStamped, "ground_truth", OUTPUT)
+        self._poses = self.create_publisher(PoseStamped, "ground_truth", OUTPUT)
         self._clock_out = settings.publish_clock and self.create_publisher(Clock, "/clock", 1)
         topics = self._recording.camera_topics() if settings.cameras else []
         self._cameras = {topic: self.create_publisher(Image, topic, 10) for topic in topics}
@@ -54,7 +54,9 @@ class ReplayNode(LoopNode):
     def _wait_for_subscribers(self) -> None:
         wanted = Counter(map(self.resolve_topic_name, self._settings.wait_for.split()))
         while not self.stopping:
-            missing = [name for name, count in wanted.items() if self.count_subscribers(name) < count]
+            missing = [
+                name for name, count in wanted.items() if self.count_subscribers(name) < count
+            ]
             if not missing:
                 break
             text = f"waiting for subscribers to {', '.join(missing)}"
@@ -67,18 +69,20 @@ class ReplayNode(LoopNode):
         images = self._images(decoder)
         image, pose, count = next(images, None), 0, 0
         due = sent = clocked = time.monotonic()
-        for count, (wait, now, stamp, sample) in enumerate(paced(self._recording.rows()), start=1):
+        for wait, now, stamp, sample in paced(self._recording.rows()):
             due += wait / rate
             # After a stall, catch up at twice the speed: OpenVINS drops what comes in a burst.
             self._sleep_until(max(due, sent + 0.5 * wait / rate))
             if self.stopping:
                 break
-            sent = time.monotonic()
+            sent, count = time.monotonic(), count + 1
             if self._clock_out and sent >= clocked and 0 <= now < LAST_STAMP:
                 clocked = sent + CLOCK_PERIOD
                 self._clock_out.publish(Clock(clock=wire.time_of(now)))
                 self.loop.spin_once(timeout_sec=0.0)
-            self._imu.publish(wire.bare_imu(min(max(stamp, 0), LAST_STAMP - 1), frame, list(sample)))
+            self._imu.publish(
+                wire.bare_imu(min(max(stamp, 0), LAST_STAMP - 1), frame, list(sample))
+            )
             pose = self._publish_truth(pose, now)
             while image and image.stamp <= now:
                 self._publish_image(image)

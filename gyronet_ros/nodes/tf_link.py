@@ -19,7 +19,9 @@ RIVAL_MEMORY = 5.0  # s
 
 
 class TfLink:
-    def __init__(self, node: Node, parent: str, child: str, publishes: bool, looks_up: bool) -> None:
+    def __init__(
+        self, node: Node, parent: str, child: str, publishes: bool, looks_up: bool
+    ) -> None:
         self._child, self._frames = child, (parent.encode(), child.encode())
         self._publisher = node.create_publisher(TFMessage, "/tf", 100) if publishes else None
         self._sent: deque[bytes] = deque(maxlen=1000)

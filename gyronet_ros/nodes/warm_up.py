@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gyronet_ros.imu.plausibility import Doubt
 from gyronet_ros.imu.samples import GRAVITY, SECOND
-from gyronet_ros.imu.stream import Accepted, Doubt, StreamGuard
+from gyronet_ros.imu.stream import Accepted, StreamGuard
 
 
 def rehearsal(seconds: float) -> Iterator[Accepted]:

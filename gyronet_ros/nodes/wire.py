@@ -18,7 +18,11 @@ from gyronet_ros.imu.samples import SECOND
 # A sensor_msgs/Imu's numbers.
 IMU_NUMBERS = struct.Struct("<37d")
 ORIENTATION, GYRO, ACCEL = slice(0, 4), slice(13, 16), slice(25, 28)
-ORIENTATION_COVARIANCE, GYRO_COVARIANCE, ACCEL_COVARIANCE = slice(4, 13), slice(16, 25), slice(28, 37)
+ORIENTATION_COVARIANCE, GYRO_COVARIANCE, ACCEL_COVARIANCE = (
+    slice(4, 13),
+    slice(16, 25),
+    slice(28, 37),
+)
 NO_ORIENTATION = (0.0, 0.0, 0.0, 1.0, -1.0, *[0.0] * 8)
 
 _LITTLE_ENDIAN = b"\0\1\0\0"
@@ -69,7 +73,9 @@ def time_of(stamp: int) -> Time:
 def pose_numbers(pose: Pose | Transform) -> np.ndarray:
     """x y z qx qy qz qw"""
     is_pose = isinstance(pose, Pose)
-    place, turn = (pose.position, pose.orientation) if is_pose else (pose.translation, pose.rotation)
+    place, turn = (
+        (pose.position, pose.orientation) if is_pose else (pose.translation, pose.rotation)
+    )
     return np.array([place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w])
 
 

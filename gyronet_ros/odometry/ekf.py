@@ -38,6 +38,15 @@ BIAS_SHIFT = 7e-4  # rad/s between rest and motion, 1 sigma
 
 
 class Ekf:
+    stamp: int
+    ready: bool
+    _started_at: int
+    _fused_until: int
+    _period: float
+    _sample: np.ndarray
+    _force: np.ndarray
+    _lag: np.ndarray
+
     def __init__(self, settings: EkfSettings, window: int = SECOND) -> None:
         self.settings = settings
         self.window = window
@@ -141,7 +150,7 @@ class Ekf:
     def set_pose(
         self, position: np.ndarray, rotation_world_base: np.ndarray, known: np.ndarray | None = None
     ) -> None:
-        """Take over a position and a heading, with their (4, 4) covariance; gravity keeps the tilt."""
+        """Set position and heading, with their (4, 4) covariance. Gravity keeps the tilt."""
         rotation = self.state.rotations[0] @ self.mounting.rotation_base_imu.T
         change = rotation_world_base @ rotation.T
         heading = np.arctan2(change[1, 0] - change[0, 1], change[0, 0] + change[1, 1])
@@ -189,7 +198,9 @@ class Ekf:
         if stamp > self._levelled_at:
             self.state.propagate(mean, period, self._noise)
         else:
-            rotation = self.state.rotations[0] @ exp((mean[:3] - self.state.part(GYRO_BIAS)) * period)
+            rotation = self.state.rotations[0] @ exp(
+                (mean[:3] - self.state.part(GYRO_BIAS)) * period
+            )
             force = self._force + rotation @ (mean[3:] - self.state.part(ACCEL_BIAS)) * period
             tilt = levelled(force)
             self.state.rotations[0], self._force = tilt @ rotation, tilt @ force

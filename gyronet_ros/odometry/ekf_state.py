@@ -19,7 +19,9 @@ class EkfState:
     def __init__(self, clones: int) -> None:
         size = CORE + CLONE * clones
         self.mean = np.zeros(size)  # Laid out like the error state; the attitudes are apart.
-        self.rotations = np.tile(np.eye(3), (1 + clones, 1, 1))  # The present one, then the clones'.
+        self.rotations = np.tile(
+            np.eye(3), (1 + clones, 1, 1)
+        )  # The present one, then the clones'.
         self.covariance = np.zeros((size, size))
         # What the clones' cross terms are still owed: they are needed at 20 Hz, not per sample.
         self.transition = np.eye(CORE)
@@ -58,7 +60,7 @@ class EkfState:
         _correct(self.rotations, self.mean, self.covariance, error)
 
     def unlearn_bias(self, axis: np.ndarray, variance: float, error: np.ndarray) -> None:
-        """Take back what an update learned of the gyro's bias about `axis`, which had `variance`."""
+        """Take back what an update learned of the gyro's bias about `axis`, up to `variance`."""
         _unlearn(self.covariance, error, axis, variance)
 
     def move_world(self, turn: np.ndarray, origin: np.ndarray, known: np.ndarray) -> None:
@@ -181,7 +183,9 @@ def _correct(
             covariance[second, first] = covariance[first, second]
     for index in range(len(rotations)):
         attitude = ATTITUDE if index == 0 else CORE + CLONE * (index - 1)
-        place(rotations[index], 0, 0, product(exp(error[attitude : attitude + 3]), rotations[index]))
+        place(
+            rotations[index], 0, 0, product(exp(error[attitude : attitude + 3]), rotations[index])
+        )
     add(mean, error, 1.0)
 
 

@@ -53,7 +53,9 @@ class DisplacementEstimator:
         for row in self._leveller.push(accepted):
             window = self._remember(row)
             if row.stamp % UPDATE_PERIOD == 0 and self._count > self.model.spec.rows:
-                prediction = self._predict(row.stamp, self._samples[window], self._rotations[window])
+                prediction = self._predict(
+                    row.stamp, self._samples[window], self._rotations[window]
+                )
                 if np.isfinite(prediction.features).all():
                     predictions.append(prediction)
         return predictions

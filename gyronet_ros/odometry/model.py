@@ -76,7 +76,9 @@ def load_displacement_model(model: str) -> DisplacementModel:
         raise ModelError(f"the model is damaged: {part.folder} lacks NET1's or NET2's weights")
     frame = part.card.get("input_frame")
     if frame not in (GRAVITY_FRAME, BODY_FRAME):
-        raise ModelError(f"the model is damaged: the card in {part.folder} has no valid input_frame")
+        raise ModelError(
+            f"the model is damaged: the card in {part.folder} has no valid input_frame"
+        )
     timing = (part.number(name, 0.0, 1e4) for name in ("rate_hz", "window_s", "past_s"))
     return DisplacementModel(
         _checked_spec(part.folder, frame, *timing, part.numbers("usual_up", (3,), -1.0, 1.0)),

@@ -43,7 +43,9 @@ class Mounting:
             raise SettingError(f"the quaternion {pose[3:].tolist()} is not of length 1")
         return cls(np.ascontiguousarray(Rotation.from_quat(pose[3:]).as_matrix()), pose[:3].copy())
 
-    def odometry(self, state: EkfState, gyro: np.ndarray, gyro_variance: float, lag: np.ndarray) -> np.ndarray:
+    def odometry(
+        self, state: EkfState, gyro: np.ndarray, gyro_variance: float, lag: np.ndarray
+    ) -> np.ndarray:
         """The position is `lag` short of the filter's, and its covariance allows for that."""
         return _odometry(
             state.rotations[0],

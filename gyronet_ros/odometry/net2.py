@@ -35,7 +35,9 @@ class Net2:
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """(..., INPUTS) features give the (..., 3) to add to NET1's displacement."""
-        return np.asarray(self._hidden(features) @ self.weights["output"] + self.weights["output_bias"])
+        return np.asarray(
+            self._hidden(features) @ self.weights["output"] + self.weights["output_bias"]
+        )
 
     def gradients(self, features: np.ndarray, errors: np.ndarray) -> dict[str, np.ndarray]:
         """Of the mean Huber loss."""

@@ -22,8 +22,12 @@ class Remounting:
         direction = self._up / (np.linalg.norm(self._up) + 1e-12)
         if self._usual_up @ direction > KEEP_WITHIN:
             self.rotation_model_imu = np.eye(3)
-        elif self._usual_up @ self.rotation_model_imu @ direction < KEEP_WITHIN or self._count < 200:
+        elif (
+            self._usual_up @ self.rotation_model_imu @ direction < KEEP_WITHIN or self._count < 200
+        ):
             fits = _AXIS_SWAPS @ direction @ self._usual_up
             # A vehicle that merely leans far fits no swap well, and keeps its axes.
             swapped = fits.max() > np.cos(np.radians(10.0))
-            self.rotation_model_imu = _AXIS_SWAPS[fits.argmax()] if swapped else self.rotation_model_imu
+            self.rotation_model_imu = (
+                _AXIS_SWAPS[fits.argmax()] if swapped else self.rotation_model_imu
+            )

@@ -32,9 +32,13 @@ class DisplacementTraining(Settings):
     accel_bias: float = number(0.01, 0.0, 2.0, "Largest added bias, m/s^2; the paper has 0.2")
     tilt: float = number(0.3, 0.0, 30.0, "Largest added tilt, degrees; the paper has 5")
     rest_share: float = number(0.03, 0.0, 0.5, "Share of windows replaced by a simulated rest")
-    gait_share: float = number(0.0, 0.0, 1.0, "Share of gravity-aligned windows remade as others' walks")
+    gait_share: float = number(
+        0.0, 0.0, 1.0, "Share of gravity-aligned windows remade as others' walks"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if problem := WindowSpec(self.frame, self.rate, self.window, self.past, np.zeros(3)).problem:
+        if problem := WindowSpec(
+            self.frame, self.rate, self.window, self.past, np.zeros(3)
+        ).problem:
             raise SettingError(problem)

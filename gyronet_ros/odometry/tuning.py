@@ -59,6 +59,8 @@ class Tuner:
         if known.all() and np.linalg.norm(error) < MAX_ERROR:
             self._examples[self.learned % MEMORY] = np.r_[prediction.features, error]
             self.learned += 1
-            batch = self._examples[self._random.integers(min(self.learned, MEMORY), size=net2.BATCH)]
+            batch = self._examples[
+                self._random.integers(min(self.learned, MEMORY), size=net2.BATCH)
+            ]
             self._optimiser.step(batch[:, :-3], batch[:, -3:], LEARNING_RATE)
             self._estimator.net2 = self._optimiser.net2

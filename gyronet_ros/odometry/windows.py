@@ -108,5 +108,7 @@ def _each_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
                 for inner in range(3):
                     factor = left[window, down, inner]
                     for across in range(3):
-                        result[window, row, down, across] += factor * right[window, row, inner, across]
+                        result[window, row, down, across] += (
+                            factor * right[window, row, inner, across]
+                        )
     return result

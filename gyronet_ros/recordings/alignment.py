@@ -13,7 +13,9 @@ from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import SECOND, ImuSeries
 
 MAX_OFFSET = 1.0  # s
-SPAN = 0.1  # s over which turns are compared: long against a reference's noise, short against motion
+SPAN = (
+    0.1  # s over which turns are compared: long against a reference's noise, short against motion
+)
 MIN_OVERLAP = 5.0  # s
 MIN_EXCITATION = 0.01  # rad/s about the second most used axis
 MAX_UNEXPLAINED = 0.7  # share of the typical turn
@@ -45,7 +47,8 @@ def estimate_alignment(imu: ImuSeries, reference: PoseSeries) -> Alignment:
     if usable.sum() < 20 or np.ptp(starts[usable]) < MIN_OVERLAP:
         raise RecordingError(
             f"the reference (from {times[0]:.1f} s to {times[-1]:.1f} s) and the IMU (from 0 to "
-            f"{seconds[-1]:.1f} s) overlap too little; their clocks must agree within {MAX_OFFSET:g} s"
+            f"{seconds[-1]:.1f} s) overlap too little; their clocks must agree within "
+            f"{MAX_OFFSET:g} s"
         )
     attitudes = reference.rotations
     starts, ends = starts[usable], ends[usable]
@@ -74,15 +77,18 @@ def estimate_alignment(imu: ImuSeries, reference: PoseSeries) -> Alignment:
         raise RecordingError("the IMU turns about one axis at most, which leaves its mounting open")
     if residual > MAX_UNEXPLAINED * _typical(rates - np.median(rates, axis=0)):
         raise RecordingError(
-            "the reference doesn't turn as the gyro does; check that it belongs to this recording, "
-            f"that the gyro is in rad/s, and that the clocks agree within {MAX_OFFSET:g} s"
+            "the reference doesn't turn as the gyro does; check that it belongs to this "
+            f"recording, that the gyro is in rad/s, and that the clocks agree within "
+            f"{MAX_OFFSET:g} s"
         )
     return Alignment(offset, rotation)
 
 
 def without_glitches(imu: ImuSeries, reference: PoseSeries) -> PoseSeries:
     """An aligned reference without the poses that leave the gyro's attitude, or the path, briefly."""
-    reference = reference[(reference.stamps >= imu.stamps[0]) & (reference.stamps <= imu.stamps[-1])]
+    reference = reference[
+        (reference.stamps >= imu.stamps[0]) & (reference.stamps <= imu.stamps[-1])
+    ]
     integrated = Rotation.from_matrix(rotations.integrate(imu.seconds, imu.gyro))
     by_gyro, _ = PoseSeries(imu.stamps, imu.accel, integrated.as_quat()).at(reference.stamps)
     # Gyro drift changes this difference slowly; a swapped or lost marker makes it jump.
@@ -101,7 +107,7 @@ def _departure(values: np.ndarray, half_window: int) -> np.ndarray:
 
 
 def _fit_rotation(source: np.ndarray, target: np.ndarray) -> tuple[Rotation, float]:
-    """The rotation from source to target, given a free bias and outliers, and its typical misfit."""
+    """The rotation from source to target, despite a bias and outliers; and its misfit."""
     weights = 1 / (1 + (np.linalg.norm(target, axis=1) / (3 * _typical(source) + 1e-9)) ** 4)
     for _ in range(3):
         centred = [rates - np.average(rates, axis=0, weights=weights) for rates in (source, target)]

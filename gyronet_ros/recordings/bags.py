@@ -125,7 +125,9 @@ class BagRecording(Recording):
 
     def _choose(self, wanted: str | None, types: Sequence[str], option: str) -> str:
         candidates = self.topics(types)
-        fitting = [name for name in candidates if not wanted or name.strip("/") == wanted.strip("/")]
+        fitting = [
+            name for name in candidates if not wanted or name.strip("/") == wanted.strip("/")
+        ]
         if len(fitting) == 1:
             return fitting[0]
         if candidates:
@@ -151,7 +153,9 @@ class BagRecording(Recording):
         try:
             with AnyReader([file], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
                 yield reader
-        except Exception as error:  # Damage surfaces as the errors of sqlite, struct, zstd and more.
+        except (
+            Exception
+        ) as error:  # Damage surfaces as the errors of sqlite, struct, zstd and more.
             raise RecordingError(
                 f"{file} is damaged or cut short ({error}); try `ros2 bag reindex`, "
                 "`mcap recover` or `rosbag reindex`"

@@ -13,7 +13,9 @@ from gyronet_ros.recordings.tlio import RESAMPLED, TlioRecording
 from gyronet_ros.recordings.tumvie import TumVieRecording
 
 
-def open_recording(source: str | Path, topic: str | None = None, stamp_source: str = "header") -> Recording:
+def open_recording(
+    source: str | Path, topic: str | None = None, stamp_source: str = "header"
+) -> Recording:
     """`topic` picks the IMU in a bag that has several."""
     if str(source).startswith(PREFIX):
         return SimulatedRecording(str(source))
@@ -39,5 +41,6 @@ def open_recording(source: str | Path, topic: str | None = None, stamp_source: s
         return BagRecording(bags[0], topic, stamp_source)
     content = ", ".join(sorted(child.name for child in path.iterdir())[:12])
     raise RecordingError(
-        f"{path} is not one ASL, TUM-VIE or TLIO sequence, nor one bag. It holds: {content or 'nothing'}"
+        f"{path} is not one ASL, TUM-VIE or TLIO sequence, nor one bag. "
+        f"It holds: {content or 'nothing'}"
     )

@@ -27,7 +27,9 @@ class LeverArm:
         positions = reference.positions - reference.rotations.apply(self.body_in_imu)
         tilted = self.up[2] < np.cos(LEVEL_ENOUGH)
         turn = Rotation.from_matrix(levelled(self.up) if tilted else np.eye(3))
-        return PoseSeries(reference.stamps, turn.apply(positions), (turn * reference.rotations).as_quat())
+        return PoseSeries(
+            reference.stamps, turn.apply(positions), (turn * reference.rotations).as_quat()
+        )
 
 
 def estimate_lever_arm(imu: ImuSeries, reference: PoseSeries) -> LeverArm:

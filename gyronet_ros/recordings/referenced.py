@@ -89,8 +89,8 @@ def _findings(alignment: Alignment, lever_arm: LeverArm) -> str:
     angle = np.degrees(alignment.rotation_body_imu.magnitude())
     arm = " ".join(f"{value:.2f}" for value in lever_arm.body_in_imu)
     text = (
-        f"time offset {1e3 * alignment.time_offset:.1f} ms, mounting turned by {angle:.1f} degrees, "
-        f"lever arm {arm} m"
+        f"time offset {1e3 * alignment.time_offset:.1f} ms, "
+        f"mounting turned by {angle:.1f} degrees, lever arm {arm} m"
     )
     if lever_arm.sigma > DETERMINED:
         text += " (the motion can't determine all of the arm: the rest is taken as zero)"

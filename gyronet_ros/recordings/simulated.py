@@ -18,7 +18,9 @@ class SimulatedRecording(Recording):
         super().__init__(Path(name), name)
         match = re.fullmatch(PREFIX + r"(\d+)(?::(\d+))?", name)
         if not match or not 1 <= int(match[2] or 60) <= MAX_DURATION:
-            raise RecordingError(f"{name}: write sim:SEED or sim:SEED:SECONDS, up to {MAX_DURATION}")
+            raise RecordingError(
+                f"{name}: write sim:SEED or sim:SEED:SECONDS, up to {MAX_DURATION}"
+            )
         self._imu, self._truth = simulate_flight(int(match[1]), float(match[2] or 60))
 
     def rows(self) -> Iterator[tuple[int, list[float]]]:

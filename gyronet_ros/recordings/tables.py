@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal, InvalidOperation
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from gyronet_ros.errors import RecordingError
@@ -150,7 +150,7 @@ class Table:
         for candidate, words in _UNIT_NAMES.items():
             if re.search(rf"(^|[^a-zµ])({words})([^a-z]|$)", name):
                 unit = candidate
-        steps = sorted(later - earlier for earlier, later in zip(times, times[1:], strict=False))
+        steps = sorted(later - earlier for earlier, later in pairwise(times))
         if not steps:
             return TIME_UNITS[unit or "ns"]
         # Without the extremes, which stray stamps cause; a mean, since stamps may clump.

@@ -10,7 +10,6 @@ import numpy as np
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.files import replacing
 from gyronet_ros.imu.poses import PoseSeries
-
 from gyronet_ros.recordings.base import Recording
 from gyronet_ros.recordings.tables import Table
 

@@ -33,7 +33,9 @@ class Errors:
             stream = StreamGuard().run([recording.imu])
             predictions = [each for accepted in stream for each in estimator.push(accepted)]
             ends = np.array([each.displacement.stamp for each in predictions], dtype=np.int64)
-            truths = recording.displacements(ends - window, ends) if predictions else []
+            if not predictions:
+                continue
+            truths = recording.displacements(ends - window, ends)
             for prediction, truth in zip(predictions, truths, strict=True):
                 if np.isfinite(truth).all():
                     features.append(prediction.features)
@@ -60,7 +62,9 @@ class Errors:
             for signs in ([1, 1, 1], [-1, 1, 1], [1, -1, 1], [-1, -1, 1]):
                 history = self.features.reshape(len(self.features), -1, 2, 3)[..., order]
                 history[:, :, 0] *= signs
-                parts.append(Errors(history.reshape(self.features.shape), self.errors[:, order] * signs))
+                parts.append(
+                    Errors(history.reshape(self.features.shape), self.errors[:, order] * signs)
+                )
         return Errors.joined(parts)
 
 

@@ -63,7 +63,10 @@ def train_displacement_part(
 
         frames = (GRAVITY_FRAME, BODY_FRAME) if settings.frame == "auto" else (settings.frame,)
         timing, up = (settings.rate, settings.window, settings.past), _usual_up(everything)
-        tried = [(spec, held_out_errors(spec, 0)) for spec in (WindowSpec(f, *timing, up) for f in frames)]
+        tried = [
+            (spec, held_out_errors(spec, 0))
+            for spec in (WindowSpec(f, *timing, up) for f in frames)
+        ]
         spec, first = min(tried, key=lambda pair: rms(pair[1].errors))
         errors = Errors.joined([first, *(held_out_errors(spec, n) for n in range(1, len(splits)))])
         still, any_heading = rms(errors.truths), spec.frame == GRAVITY_FRAME
@@ -71,7 +74,9 @@ def train_displacement_part(
         scores = {"standing still": still, "NET1": tlio, "NET1 and NET2": rlio}
         if min(tlio, rlio) < still:
             network = train(everything, spec)
-            familiarity = _familiarity(*map(examples, splits[0]), spec, settings)
+            familiarity = _familiarity(
+                examples(splits[0][0]), examples(splits[0][1]), spec, settings
+            )
             model = replace(model, net1=plain_weights(network), familiarity=familiarity)
             card = {
                 **provenance,

@@ -69,8 +69,8 @@ def train_gyro_part(
             return card
     summary = ", ".join(f"{name} {value:.2f}" for name, value in means.items())
     raise ModelError(
-        f"nothing stored: on held-out data the gyro is best left alone (AOE in degrees: {summary}); "
-        "run gyro_node without a model, or train on more recordings"
+        f"nothing stored: on held-out data the gyro is best left alone (AOE in degrees: "
+        f"{summary}); run gyro_node without a model, or train on more recordings"
     )
 
 
