@@ -8,6 +8,7 @@ from functools import reduce
 from operator import getitem
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -49,9 +50,15 @@ class ModelPart:
         return float(self.numbers(key, (), low, high))
 
     def weights(self) -> dict[str, np.ndarray]:
-        with np.load(self.verified(WEIGHTS), allow_pickle=False) as archive:
-            weights = dict(archive)
-        if not all(np.isfinite(array).all() for array in weights.values()):
+        try:
+            with np.load(self.verified(WEIGHTS), allow_pickle=False) as archive:
+                if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_FILE_BYTES:
+                    raise ValueError(f"it unpacks to over {MAX_FILE_BYTES >> 20} MiB")
+                weights = dict(archive)
+            finite = all(np.isfinite(array).all() for array in weights.values())
+        except (ValueError, TypeError, EOFError, BadZipFile) as error:
+            raise ModelError(f"the model is damaged: {self.folder / WEIGHTS}: {error}") from error
+        if not finite:
             raise ModelError(f"the model is damaged: {self.folder / WEIGHTS} is not finite")
         return weights
 

@@ -10,10 +10,11 @@ from gyronet_ros.cli.learning import adapt, train
 from gyronet_ros.cli.live import benchmark, demo
 from gyronet_ros.cli.processing import correct, odometry
 from gyronet_ros.cli.scoring import evaluate, inspect
+from gyronet_ros.cli.study import study
 
 
 @click.group(
-    commands=[inspect, correct, odometry, train, adapt, evaluate, benchmark, demo],
+    commands=[inspect, correct, odometry, train, adapt, evaluate, benchmark, demo, study],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__)

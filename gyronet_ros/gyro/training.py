@@ -38,10 +38,10 @@ class GyroTraining(Settings):
 
 
 def initial_gyro_net(
-    recordings: Sequence[Referenced], calibration: LinearCalibration, settings: GyroTraining
+    recordings: Sequence[Referenced], calibration: LinearCalibration, settings: GyroTraining, kind: type[GyroNet] = GyroNet
 ) -> GyroNet:
     torch.manual_seed(settings.seed)
-    network = GyroNet(settings.dropout)
+    network = kind(settings.dropout)
     everything = np.vstack([recording.imu.samples for recording in recordings])
     with torch.no_grad():
         network.input_mean.copy_(torch.tensor(everything.mean(axis=0)))
@@ -57,11 +57,12 @@ def train_gyro_net(
     settings: GyroTraining,
     device: str = "cpu",
     checkpoints: Path | None = None,
+    kind: type[GyroNet] = GyroNet,
 ) -> GyroNet:
     """The recordings share one rate. A checkpoint of this very run in `checkpoints` is resumed."""
     target = checked_device(device)
     crops = _Crops(recordings, settings)
-    network = initial_gyro_net(recordings, calibration, settings).to(target)
+    network = initial_gyro_net(recordings, calibration, settings, kind).to(target)
     layers = [value for value in network.parameters() if value is not network.calibration]
     optimiser = torch.optim.AdamW(
         [

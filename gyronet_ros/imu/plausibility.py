@@ -51,6 +51,10 @@ class Plausibility:
         """Samples that never came, judged by the stamps. Stamps that clump hide that."""
         return int(self._state[_MISSING]) if self._state[_CLUMPED] < 5 else 0
 
+    def skip(self, gap: float) -> None:
+        if self._state[_PERIOD]:
+            self._state[_MISSING] += round(gap / self._state[_PERIOD]) - 1
+
     def examine(self, sample: np.ndarray, period: float) -> Doubt | None:
         """`period` is the time since the last sample in s, or 0 if the stream starts here."""
         attitude, velocity, saturated = _examine(self._state, self._frames, sample, period)

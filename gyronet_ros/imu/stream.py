@@ -105,9 +105,10 @@ class StreamGuard:
         if next_stamp <= held.stamp or (back_on_track and next_stamp - held.stamp > LONG_GAP):
             self.finish()
             return []
-        self._held, self._last = None, held.stamp
+        last, self._held, self._last = self._last, None, held.stamp
         if held.continuity is Continuity.GAP:
             self.gaps += 1
+            self.plausibility.skip((held.stamp - last) / SECOND)
         else:
             self.restarts += 1
             self.plausibility = Plausibility()

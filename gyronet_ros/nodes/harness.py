@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 import rclpy
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
@@ -173,6 +174,16 @@ class Harness:
             sent_at.append(time.time_ns())
             publisher.publish(data)
         return sent_at
+
+    def call(self, kind: Any, service: str) -> Any:
+        """From a node of its own: spinning the probe would take its recorders' messages."""
+        caller = rclpy.create_node("caller", context=self._context)
+        client, executor = caller.create_client(kind, service), SingleThreadedExecutor(context=self._context)
+        self.wait(client.service_is_ready, service)
+        answer = client.call_async(kind.Request())
+        rclpy.spin_until_future_complete(caller, answer, executor, timeout_sec=PATIENCE)
+        caller.destroy_node()
+        return answer.result()
 
     def collect(self) -> None:
         for recorder in self._recorders:

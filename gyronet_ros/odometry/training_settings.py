@@ -18,6 +18,7 @@ class DisplacementTraining(Settings):
         "gravity for people, body for vehicles; auto keeps the one that validates better",
     )
     loss: str = choice("mse", ("likelihood", "mse"), "What the displacement head minimises")
+    net2: str = choice("auto", ("auto", "always"), "auto keeps NET2 only if it validates")
     width: int = number(8, 4, 128, "Channels of the first layer; the paper has 64")
     rate: int = number(100, 20, 1000, "Rows a second in a window")
     window: float = number(1.0, 0.5, 2.0, "Span of a displacement, s")

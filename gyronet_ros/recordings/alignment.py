@@ -78,14 +78,14 @@ def estimate_alignment(imu: ImuSeries, reference: PoseSeries) -> Alignment:
     if residual > MAX_UNEXPLAINED * _typical(rates - np.median(rates, axis=0)):
         raise RecordingError(
             "the reference doesn't turn as the gyro does; check that it belongs to this "
-            f"recording, that the gyro is in rad/s, and that the clocks agree within "
+            f"recording, that the gyro is in rad/s, and that the clocks agree "
             f"{MAX_OFFSET:g} s"
         )
     return Alignment(offset, rotation)
 
 
 def without_glitches(imu: ImuSeries, reference: PoseSeries) -> PoseSeries:
-    """An aligned reference without the poses that leave the gyro's attitude, or the path, briefly."""
+    """An aligned reference without the poses that briefly leave the gyro's attitude or the path."""
     reference = reference[
         (reference.stamps >= imu.stamps[0]) & (reference.stamps <= imu.stamps[-1])
     ]

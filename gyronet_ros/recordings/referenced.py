@@ -69,20 +69,25 @@ def load_referenced(
         logger.warning("%s: %s", recording.name, guard.summary())
     if len(imu) < MIN_KNOWN_SAMPLES:
         raise RecordingError(f"{recording.path} holds only {len(imu)} valid IMU samples")
-    alignment = None
     if reference or not recording.reference_is_aligned:
         try:
-            alignment = estimate_alignment(imu, poses)
+            result = aligned(recording.name, imu, poses)
         except RecordingError as error:
             raise RecordingError(f"{recording.path}: {error}") from None
-        poses = without_glitches(imu, alignment.apply(poses))
-        lever_arm = estimate_lever_arm(imu, poses)
-        poses = lever_arm.apply(poses)
-        logger.info("%s: %s", recording.name, _findings(alignment, lever_arm))
-    result = Referenced.of(recording.name, imu, poses, alignment)
+    else:
+        result = Referenced.of(recording.name, imu, poses)
     if result.known.sum() < MIN_KNOWN_SAMPLES:
         raise RecordingError(f"{recording.path}: the reference doesn't cover the IMU's time span")
     return result
+
+
+def aligned(name: str, imu: ImuSeries, poses: PoseSeries) -> Referenced:
+    """With a reference on another clock, other axes and another point of the vehicle."""
+    alignment = estimate_alignment(imu, poses)
+    poses = without_glitches(imu, alignment.apply(poses))
+    lever_arm = estimate_lever_arm(imu, poses)
+    logger.info("%s: %s", name, _findings(alignment, lever_arm))
+    return Referenced.of(name, imu, lever_arm.apply(poses), alignment)
 
 
 def _findings(alignment: Alignment, lever_arm: LeverArm) -> str:

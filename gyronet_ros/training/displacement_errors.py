@@ -69,7 +69,7 @@ class Errors:
 
 
 def tuned(
-    model: DisplacementModel, errors: Errors, any_heading: bool, seed: int
+    model: DisplacementModel, errors: Errors, any_heading: bool, seed: int, always: bool = False
 ) -> tuple[DisplacementModel, float, float]:
     """The model with NET2 tuned if that validates, and with its sigma calibrated either way.
 
@@ -85,7 +85,7 @@ def tuned(
     after = errors.errors.copy()
     for held_out in (stretch == index for index in range(STRETCHES)):
         after[held_out] -= fit(errors[~held_out]).predict(errors.features[held_out])
-    better = rms(after) < (1 - MIN_GAIN) * rms(before)
+    better = always or rms(after) < (1 - MIN_GAIN) * rms(before)
     sizes = np.abs(after if better else before) / model.sigma(errors.features[:, -3:])
     # Wide enough for both the bulk and the tails, which are heavier than a Gaussian's.
     scale = np.maximum(np.quantile(sizes, 0.68, axis=0), np.quantile(sizes, 0.99, axis=0) / 3)

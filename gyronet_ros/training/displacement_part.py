@@ -70,7 +70,8 @@ def train_displacement_part(
         spec, first = min(tried, key=lambda pair: rms(pair[1].errors))
         errors = Errors.joined([first, *(held_out_errors(spec, n) for n in range(1, len(splits)))])
         still, any_heading = rms(errors.truths), spec.frame == GRAVITY_FRAME
-        model, tlio, rlio = tuned(DisplacementModel(spec, {}), errors, any_heading, settings.seed)
+        model, always = DisplacementModel(spec, {}), settings.net2 == "always"
+        model, tlio, rlio = tuned(model, errors, any_heading, settings.seed, always)
         scores = {"standing still": still, "NET1": tlio, "NET1 and NET2": rlio}
         if min(tlio, rlio) < still:
             network = train(everything, spec)

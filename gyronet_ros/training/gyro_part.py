@@ -42,7 +42,7 @@ def train_gyro_part(
     rate = round(float(np.median([recording.imu.rate for recording in recordings])), 2)
     rate = rate if rate <= MAX_RATE else PAPER_RATE
     with checkpoint_folder(output, PART) as checkpoints:
-        fit = partial(_fit, rate=rate, settings=settings, device=device, checkpoints=checkpoints)
+        fit = partial(fit_gyro_model, rate=rate, settings=settings, device=device, checkpoints=checkpoints)
         scores: dict[str, list[float]] = {NOTHING: [], FIXED: [], NETWORK: []}
         for training, held_out in folds(recordings, settings.folds):
             _, model = fit(training, NETWORK)
@@ -74,7 +74,7 @@ def train_gyro_part(
     )
 
 
-def _fit(
+def fit_gyro_model(
     recordings: Sequence[Referenced],
     content: str,
     rate: float,

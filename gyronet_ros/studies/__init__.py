@@ -1,0 +1,1 @@
+"""The experiments behind docs/results.md. Each trains what it needs, and resumes."""

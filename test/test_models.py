@@ -1,0 +1,106 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from support import ROOT, execute, flight, load_csv, load_tum, save_csv
+
+from gyronet_ros.errors import ModelError
+from gyronet_ros.model_choice import ModelChoice
+
+FORMAT_1 = ROOT / "test/fixtures/format_1"
+
+
+@pytest.mark.parametrize("backend", ["compiled", "torchscript"])
+def test_a_format_1_model_opens_whole(backend):
+    from gyronet_ros.backend_settings import BackendSettings
+    from gyronet_ros.gyro.backends import create_backend as gyro_backend
+    from gyronet_ros.odometry.backends import create_backend
+
+    if backend == "torchscript":
+        pytest.importorskip("torch")
+    choice, settings = ModelChoice(str(FORMAT_1)), BackendSettings(backend)
+    gyro, model = choice.load_gyro(), choice.load_displacement()
+    window = np.sin(np.arange(model.spec.rows * model.spec.channels)).reshape(model.spec.rows, -1)
+    network = gyro_backend(gyro, settings)
+    rates = [network.step(row[:6].copy(), 1 / (1 + n), n).copy() for n, row in enumerate(window)]
+    vector, log_sigma = create_backend(model, settings).predict(window)
+    outputs = {
+        "rate": rates[-1],
+        "bias_sigma": gyro.bias_prior.sigma,
+        "displacement": vector,
+        "sigma": model.sigma(log_sigma),
+        "net2": model.net2.predict(window.ravel()[:120]),
+        "novelty": model.familiarity.novelty(window.ravel()[:20]),
+    }
+    for name, expected in json.loads((FORMAT_1 / "expected.json").read_text()).items():
+        np.testing.assert_allclose(outputs[name], expected, rtol=1e-4, atol=1e-6)
+
+
+def edit_card(folder, **changes):
+    card = json.loads((folder / "card.json").read_text())
+    (folder / "card.json").write_text(json.dumps(card | changes))
+
+
+DAMAGE = {
+    "upgrade gyronet_ros": lambda folder: edit_card(folder, format_version=2),
+    "no valid rate_hz": lambda folder: edit_card(folder, rate_hz="fast"),
+    "can't read": lambda folder: (folder / "card.json").write_text("{"),
+    "is missing": lambda folder: (folder / "weights.npz").unlink(),
+    "checksum": lambda folder: (folder / "weights.npz").write_bytes(b"PK"),
+    "over the limit": lambda folder: (folder / "weights.npz").open("wb").truncate(2**29),
+}
+
+
+@pytest.mark.parametrize("part", ["gyro", "displacement"])
+@pytest.mark.parametrize("message", DAMAGE)
+def test_a_damaged_model_is_named(part, message, tmp_path):
+    DAMAGE[message](shutil.copytree(FORMAT_1, tmp_path / "model") / part)
+    with pytest.raises(ModelError, match=message):
+        getattr(ModelChoice(str(tmp_path / "model")), f"load_{part}")()
+
+
+@pytest.mark.parametrize("content", ["pickle", "garbage"])
+def test_plain_weights_never_run_code(content, tmp_path):
+    from hashlib import sha256
+
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    weights = shutil.copytree(FORMAT_1, tmp_path / "model") / "gyro/weights.npz"
+    np.savez(weights, offset=np.array([Trap()])) if content == "pickle" else weights.write_text("x")
+    edit_card(weights.parent, sha256={"weights.npz": sha256(weights.read_bytes()).hexdigest()})
+    with pytest.raises(ModelError, match="damaged"):
+        ModelChoice(str(tmp_path / "model")).load_gyro()
+    assert not (tmp_path / "ran").exists()
+
+
+def test_no_gyro_model_is_applied_unasked():
+    assert ModelChoice().load_gyro() is None
+    assert ModelChoice("pedestrian").load_gyro() is None
+    assert ModelChoice("euroc", gyro_model="none").load_gyro() is None
+    assert ModelChoice(displacement_model="euroc").load_gyro() is None
+    with pytest.raises(ModelError, match="no gyro part"):
+        ModelChoice(gyro_model="pedestrian").load_gyro()
+
+
+def test_odometry_without_a_model_fails_in_one_line_that_lists_the_choices(tmp_path):
+    result = execute("gyronet", "odometry", "sim:0:5", "-o", tmp_path / "out.tum")
+    assert result.returncode == 1
+    assert result.stderr.count("\n") == 1
+    assert "demo, euroc, pedestrian, tumvi" in result.stderr
+
+
+def test_the_commands_run_with_neither_ros_nor_torch_and_name_what_is_missing(tmp_path):
+    for module in ("torch", "rclpy"):
+        (tmp_path / f"{module}.py").write_text(f"raise ModuleNotFoundError(name='{module}')")
+    source = save_csv(tmp_path / "in.csv", flight().imu[:800])
+    for command, output in (("correct", "out.csv"), ("odometry", "out.tum")):
+        execute("gyronet", command, source, "--model", "demo", "-o", output, cwd=tmp_path, check=True)
+    assert len(load_csv(tmp_path / "out.csv")) == 800
+    assert len(load_tum(tmp_path / "out.tum")[0]) == 300
+    result = execute("gyronet", "train", "gyro", source, "-o", "model", cwd=tmp_path)
+    assert result.stderr.count("\n") == 1
+    assert "the module torch is missing from" in result.stderr
+    assert "-m pip install torch" in result.stderr

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from support import flight, in_a_row, steady, stream, turned
+
+from gyronet_ros.evaluation.attitude_metrics import aoe
+from gyronet_ros.gyro.cleaner import clean_series
+from gyronet_ros.imu.samples import ImuSeries
+from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
+
+BIAS = np.array([0.004, -0.007, 0.003])
+
+
+def tracked(imu):
+    tracker = AttitudeTracker(TrackerSettings())
+    for accepted in stream(imu):
+        tracker.update(accepted)
+    return tracker
+
+
+@pytest.mark.parametrize("vector", [(0, 0, 0), (np.pi, 0, 0), (0, np.pi / 2, 0), (1, 2, 0.5)])
+def test_a_rest_gives_the_bias_and_the_tilt_in_any_mounting(vector):
+    mounting = Rotation.from_rotvec(vector)
+    tracker = tracked(turned(steady(10, BIAS), mounting))
+    assert tracker.at_rest
+    np.testing.assert_allclose(tracker.bias, mounting.apply(BIAS), atol=2e-4)
+    np.testing.assert_allclose(tracker.rotation_world_imu[2], mounting.apply([0, 0, 1]), atol=2e-3)
+
+
+@pytest.mark.parametrize("turn", [0.01, 0.1, 1.0])
+def test_a_steady_turn_after_a_rest_is_not_learned_as_bias(turn):
+    tracker = tracked(in_a_row(steady(5, BIAS), steady(60, BIAS + [0, 0, turn])))
+    assert abs(tracker.bias[2] - BIAS[2]) < 5e-4
+
+
+def test_a_turntable_from_the_first_sample_is_not_learned_as_bias():
+    assert abs(tracked(steady(60, (0, 0, 0.05))).bias[2]) < 0.002
+
+
+def test_a_bias_that_drifts_is_followed():
+    imu = steady(300, BIAS)
+    warming = np.outer(imu.seconds / 300, [0.002, -0.003, 0.002])
+    found = tracked(imu.with_gyro(imu.gyro + warming)).bias
+    np.testing.assert_allclose(found, BIAS + warming[-1], atol=3e-4)
+
+
+def test_a_saturated_sample_teaches_no_bias_and_widens_the_covariance():
+    imu = flight().imu[:1700]
+    samples = imu.samples.copy()
+    samples[1600, 0] = 34.9
+    sound, hit = tracked(imu), tracked(ImuSeries(imu.stamps, samples))
+    np.testing.assert_allclose(hit.bias, sound.bias, atol=1e-4)
+    assert hit.attitude_covariance.trace() > 10 * sound.attitude_covariance.trace()
+
+
+def test_without_a_model_clean_is_the_input_and_attitude_beats_it():
+    recording = flight()
+    cleaned = clean_series(recording.imu, None)
+    assert np.array_equal(cleaned.clean, recording.imu.gyro)
+    assert aoe(recording, cleaned.tracked) < 0.2 * aoe(recording, recording.imu.gyro)

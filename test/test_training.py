@@ -1,0 +1,138 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from support import flight, save_csv
+
+from gyronet_ros.errors import ModelError, SettingError
+from gyronet_ros.evaluation.attitude_metrics import aoe
+from gyronet_ros.files import shipped
+from gyronet_ros.gyro.cleaner import clean_series
+from gyronet_ros.gyro.model import load_gyro_model
+from gyronet_ros.imu.simulator import SensorErrors, simulate_flight
+from gyronet_ros.recordings.text_files import write_tum
+from gyronet_ros.training.config import load_config
+
+torch = pytest.importorskip("torch")
+
+QUICK = ("--steps", 6, "--set", "crop=256", "--set", "folds=2")
+FLIGHTS = ("sim:1:40", "sim:2:40")
+
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def save_with_reference(folder, imu, truth, scale=1.0):
+    poses = np.hstack([scale * truth.positions, truth.quaternions])[::10]
+    write_tum(folder / "reference.tum", zip((truth.stamps[::10] + 50_000_000).tolist(), poses, strict=True))
+    return save_csv(folder / "imu.csv", imu), "--reference", folder / "reference.tum"
+
+
+def test_an_interrupted_training_keeps_the_old_model_and_resumes_to_the_same_weights(
+    gyronet, tmp_path, monkeypatch
+):
+    from gyronet_ros import torch_support
+
+    gyronet("train", "gyro", *FLIGHTS, *QUICK, "-o", tmp_path / "straight")
+    model = shutil.copytree(shipped("models") / "demo", tmp_path / "model")
+    before, calls, clip = files(model), [], torch.nn.utils.clip_grad_norm_
+
+    def interrupting(*arguments):
+        calls.append(1)
+        if len(calls) == 10:
+            raise KeyboardInterrupt
+        return clip(*arguments)
+
+    monkeypatch.setattr(torch_support, "CHECKPOINT_INTERVAL", 0.0)
+    monkeypatch.setattr(torch.nn.utils, "clip_grad_norm_", interrupting)
+    with pytest.raises(Exception, match=r"^$"):  # click's Abort
+        gyronet("train", "gyro", *FLIGHTS, *QUICK, "-o", model)
+    assert files(model) == before
+    assert "resuming after step 3" in gyronet("train", "gyro", *FLIGHTS, *QUICK, "-o", model)
+    resumed, straight = (load_gyro_model(str(x)).weights for x in (model, tmp_path / "straight"))
+    assert all(np.array_equal(resumed[name], straight[name]) for name in straight)
+    assert files(model / "displacement") == files(shipped("models") / "demo/displacement")
+    assert not list(tmp_path.glob("*.checkpoint"))
+
+
+def test_one_recording_with_a_late_20_hz_reference_gives_a_useful_model(gyronet, tmp_path):
+    recording = flight(1, 60.0)
+    arguments = save_with_reference(tmp_path, recording.imu, recording.truth)
+    assert "time offset 5" in gyronet("train", "gyro", *arguments, *QUICK, "-o", tmp_path / "m").replace("49.", "50.")
+    unseen = flight(2, 40.0)
+    clean = clean_series(unseen.imu, load_gyro_model(str(tmp_path / "m"))).clean
+    assert aoe(unseen, clean) < 0.15 * aoe(unseen, unseen.imu.gyro)
+    assert str(tmp_path) not in (tmp_path / "m/gyro/card.json").read_text()
+
+
+def test_nothing_is_stored_for_a_gyro_that_is_best_left_alone(tmp_path):
+    from gyronet_ros.gyro.training import GyroTraining
+    from gyronet_ros.recordings.referenced import Referenced
+    from gyronet_ros.training.gyro_part import train_gyro_part
+
+    recordings = []
+    for seed, bias in ((1, 0.003), (2, -0.003)):
+        imu, truth = simulate_flight(seed, 20.0, errors=SensorErrors.none())
+        recordings.append(Referenced.of("", imu.with_gyro(imu.gyro + bias), truth))
+    with pytest.raises(ModelError, match="nothing stored"):
+        train_gyro_part(recordings, GyroTraining(steps=2, crop=256, folds=2), {}, tmp_path / "m")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_losses_are_zero_for_true_rates_and_blind_in_gaps():
+    from gyronet_ros.gyro.loss import orientation_losses
+
+    imu, truth = simulate_flight(1, 10.0, errors=SensorErrors.none())
+    rates, poses = (torch.tensor(x[None, 1400:1657]) for x in (imu.gyro, truth.quaternions))
+    periods, known = torch.full((1, 256), 0.005), torch.ones((1, 257), dtype=torch.bool)
+    assert min(orientation_losses(rates + 0.02, periods, poses, known)) > 0.05
+    poses[:, 60:130], known[:, 60:130] = torch.tensor([1.0, 0, 0, 0]), False
+    assert max(orientation_losses(rates, periods, poses, known)) < 1e-5
+
+
+def test_displacement_training_finds_that_a_drone_needs_body_input(gyronet, tmp_path):
+    settings = ("--steps", 80, "--set", "folds=2", "--set", "width=4", "--set", "rate=40")
+    gyronet("train", "displacement", *FLIGHTS, *settings, "-o", tmp_path)
+    card = json.loads((tmp_path / "displacement/card.json").read_text())
+    scores = card["scores"]["held_out_error_m"]
+    assert card["input_frame"] == "body"
+    assert scores["NET1"] < 0.7 * scores["standing still"]
+
+
+def test_remade_walks_stay_physical():
+    from gyronet_ros.odometry.augmentation import WindowSampler
+    from gyronet_ros.odometry.examples import Examples
+    from gyronet_ros.odometry.training_settings import DisplacementTraining
+    from gyronet_ros.odometry.windows import WindowSpec
+
+    spec = WindowSpec("gravity", 100, 1.0, 1.0, np.array([0, 0, 1.0]))
+    examples = Examples.of(flight(1, 60.0), spec.period)
+    for share in (0.0, 1.0):
+        sampler = WindowSampler([examples], spec, DisplacementTraining(gait_share=share))
+        inputs, targets = sampler.draw(500, np.random.default_rng(0))
+        assert inputs[..., 5].mean() == pytest.approx(9.81, abs=0.05)
+        assert np.abs(targets.mean(axis=0)).max() < 0.15 < targets[:, :2].std(axis=0).min()
+
+
+def test_adapting_learns_another_vehicle_and_keeps_the_gyro_part(gyronet, tmp_path):
+    recording = flight(7, 90.0)
+    arguments = save_with_reference(tmp_path, recording.imu, recording.truth, scale=1.6)
+    assert "NET2 and covariance" in gyronet("adapt", *arguments, "--model", "demo", "-o", tmp_path / "m")
+    card = json.loads((tmp_path / "m/displacement/card.json").read_text())
+    scores = card["adaptations"][0]["scores"]["held_out_error_m"]
+    assert scores["fine-tuned"] < 0.7 * scores["before"]
+    assert files(tmp_path / "m/gyro") == files(shipped("models") / "demo/gyro")
+    with pytest.raises(SettingError, match="part of the input"):
+        gyronet("adapt", *arguments, "--model", tmp_path / "m", "-o", tmp_path / "m")
+
+
+@pytest.mark.parametrize("card_path", sorted(shipped("models").glob("*/*/card.json")), ids=lambda p: "/".join(p.parts[-3:-1]))
+def test_each_shipped_card_is_of_its_config(card_path):
+    from gyronet_ros.training.parts import training_settings
+
+    card, config = json.loads(card_path.read_text()), load_config(card_path.parts[-3])
+    settings = training_settings(card_path.parts[-2], config, {})
+    assert settings.from_mapping(card["settings"]) == settings
+    assert (card["training_data"], card["terms"]) == (config.data, config.terms)
