@@ -1,0 +1,112 @@
+# Every parameter, at its default. Copy this file, and pass it as params_file:=FILE.
+# Launch arguments that are set win over it. Parameters are read once, at the start.
+
+/**:
+  ros__parameters:
+    # A shipped name or a folder; sets both parts
+    model: ""
+    # The gyro part alone; none leaves the gyro as it is
+    gyro_model: ""
+    # The displacement part alone
+    displacement_model: ""
+    # compiled needs no torch; auto picks it on the CPU (auto, compiled, torchscript)
+    backend: "auto"
+    # cuda runs the TorchScript back end on the GPU (cpu, cuda)
+    device: "cpu"
+    # auto is the events executor, if rclpy has it (auto, single_threaded)
+    executor: "auto"
+
+/**/gyro_node:
+  ros__parameters:
+    # Unit of the input's angular velocity (rad/s, deg/s)
+    gyro_unit: "rad/s"
+    # Unit of the input's acceleration (m/s^2, g)
+    accel_unit: "m/s^2"
+    # Replaces the input's frame_id, for a driver that leaves it empty
+    frame_id: ""
+    # arrival stamps each sample as it comes (header, arrival)
+    stamp_source: "header"
+    # Fastest change of the offset on imu/clean, rad/s^2 (0 to 1)
+    offset_slew: 1.0
+    # disable fades the correction out; hold freezes it, for a filter that a step would hurt
+    # (disable, hold, ignore)
+    on_wrong_model: "disable"
+    # Gyro white noise, rad/s/sqrt(Hz) (1e-06 to 0.1)
+    gyro_noise_density: 0.0003
+    # Drift of the gyro's bias, rad/s^2/sqrt(Hz) (1e-08 to 0.01)
+    gyro_random_walk: 4.0e-05
+    # Gyro bias to expect without a model, 1 sigma, rad/s; a model knows its own (1e-06 to 1)
+    initial_bias: 0.01
+    # How freely the vehicle changes speed, m/s*sqrt(s); higher trusts the gyro (0.001 to 100)
+    velocity_noise: 0.3
+    # A steady turn this far from the known bias is never taken for rest, rad/s (0 to 1)
+    slowest_turn: 0.005
+
+/**/displacement_node:
+  ros__parameters:
+    # A nav_msgs/Odometry topic that tunes NET2 as it runs; off if empty
+    reference_topic: ""
+    # The IMU's pose in its child frame: x y z qx qy qz qw
+    reference_mounting: ""
+
+/**/ekf_node:
+  ros__parameters:
+    # The fixed frame; in a namespace, NAMESPACE/odom
+    # odom_frame: "odom"
+    # The child frame; if empty, the IMU's own pose as gyronet_imu
+    base_frame: ""
+    # The IMU's pose in base_frame: x y z qx qy qz qw; if empty, from TF
+    mounting: ""
+    # Publish odom_frame -> child frame on /tf
+    publish_tf: true
+    # Publish the clones and their sigmas on ~/clones
+    publish_clones: false
+    # Poses kept on ~/path, five a second (1 to 100000)
+    path_length: 1000
+    # The displacements' span to insist on, s; 0 takes any (0 to 4)
+    window: 0.0
+    # A Kalibr imu.yaml, which overrides the four noise parameters
+    imu_yaml: ""
+    # White noise, m/s^2/sqrt(Hz) (0 to 10)
+    accelerometer_noise_density: 0.01
+    # Bias drift, m/s^3/sqrt(Hz) (0 to 1)
+    accelerometer_random_walk: 0.003
+    # White noise, rad/s/sqrt(Hz) (0 to 1)
+    gyroscope_noise_density: 0.0003
+    # Bias drift, rad/s^2/sqrt(Hz) (0 to 0.1)
+    gyroscope_random_walk: 4.0e-05
+    # Added noise per acceleration, sqrt(s) (0 to 1)
+    accel_scale_noise: 0.02
+    # Added noise per rate of turn, sqrt(s) (0 to 1)
+    gyro_scale_noise: 0.003
+    # Bias to expect, 1 sigma, m/s^2 (1e-06 to 10)
+    initial_accel_bias: 0.1
+    # Without a gyro model, 1 sigma, rad/s (1e-06 to 1)
+    initial_gyro_bias: 0.01
+    # Number of successive displacements that share one error (1 to 10000)
+    overlap_inflation: 40.0
+    # Share of a displacement's variance that stays, fixed to the IMU's axes (0 to 0.99)
+    persistent_share: 0.3
+    # How long that part stays, s (1 to 1e+06)
+    persistence: 300.0
+    # Time over which the output takes in a correction of the past path, s (0 to 1e+06)
+    catch_up: 25.0
+    # Chi-square above which a displacement is rejected (1 to 1e+06)
+    gate: 16.27
+
+/**/replay_node:
+  ros__parameters:
+    # Any recording that the command line reads
+    recording: ""
+    # The IMU's topic, in a bag that has several
+    bag_topic: ""
+    # Speed, as a multiple of real time (0.01 to 100)
+    rate: 1.0
+    # Start over at the end
+    loop: false
+    # Publish /clock, for nodes with use_sim_time
+    publish_clock: true
+    # Publish the recording's images
+    cameras: true
+    # Topics that need a subscriber first; name one twice for two
+    wait_for: "imu/raw"

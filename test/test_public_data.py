@@ -1,0 +1,147 @@
+"""The shipped models on real recordings. The bounds guard the figures of docs/results.md."""
+
+import csv
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from support import in_a_row, load_csv, odometer, run_odometry, stream, turned
+
+from gyronet_ros.errors import ModelError, RecordingError
+from gyronet_ros.evaluation import gyro_evaluation as gyro
+from gyronet_ros.evaluation import odometry_evaluation as odometry
+from gyronet_ros.evaluation.attitude_metrics import aoe, integrated, score_attitude
+from gyronet_ros.evaluation.tables import mean_scores
+from gyronet_ros.gyro.cleaner import clean_series
+from gyronet_ros.gyro.model import load_gyro_model
+from gyronet_ros.imu.poses import PoseSeries
+from gyronet_ros.imu.samples import ImuSeries
+from gyronet_ros.recordings.formats import open_recording
+from gyronet_ros.recordings.referenced import Referenced, load_referenced
+from gyronet_ros.training.config import find_recordings, load_config
+
+
+@cache
+def load(path):
+    return load_referenced(open_recording(path))
+
+
+def split(name, part, data):
+    return [load(path) for path in find_recordings(getattr(load_config(name), part), data)]
+
+
+def test_the_raw_error_is_the_papers(data):
+    (recording,) = (each for each in split("euroc", "test", data) if "MH_04" in each.name)
+    scores = score_attitude(recording, integrated(recording, recording.imu.gyro))
+    assert [scores.aoe, scores.yaw] == pytest.approx([130.3, 77.9], abs=0.3)
+
+
+@pytest.mark.parametrize(("name", "tracked", "clean"), [("euroc", 2.1, 3.0), ("tumvi", 1.02, 1.77)])
+def test_the_gyro_figures(data, name, tracked, clean):
+    model = load_gyro_model(name)
+    means = mean_scores([gyro.evaluate_gyro(x, model).scores for x in split(name, "test", data)])
+    assert means[gyro.ATTITUDE]["aoe"] <= tracked
+    assert means[gyro.CLEAN]["aoe"] <= clean
+    assert means[gyro.CLEAN]["wander"] <= 1.15
+
+
+@pytest.mark.parametrize(("name", "other"), [("euroc", "tumvi"), ("tumvi", "euroc")])
+def test_only_the_wrong_model_raises_an_alarm(data, name, other):
+    for recording in split(name, "recordings", data):
+        clean_series(recording.imu, load_gyro_model(name))
+        with pytest.raises(ModelError, match="another IMU"):
+            clean_series(recording.imu[:4000], load_gyro_model(other))
+
+
+def test_ten_minutes_of_rest_before_a_flight_do_little_harm(data):
+    recording, model = load(str(data / "euroc/V2_02_medium")), load_gyro_model("euroc")
+    waited = in_a_row(*[recording.imu[:400]] * 300, recording.imu)
+    waited = ImuSeries(waited.stamps, waited.samples)
+    plain, late = (clean_series(imu, model).clean[-len(recording.imu) :] for imu in (recording.imu, waited))
+    assert aoe(recording, late) <= 1.2 * aoe(recording, plain)
+
+
+def test_without_a_model_the_tracker_matches_vqf_on_broad(data):
+    pytest.importorskip("vqf")
+    for path in sorted(data.glob("broad/[0-9]*")):
+        scores = gyro.evaluate_gyro(load(str(path)), None).scores
+        assert scores[gyro.ATTITUDE]["aoe"] <= scores["VQF's bias removed"]["aoe"]
+        assert scores["/imu/attitude's orientation"]["tilt"] <= scores["VQF's orientation"]["tilt"]
+
+
+@pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 4.28, 1.5), ("pedestrian", 99, 0.8)])
+def test_the_odometry_figures(data, name, ate, rte5):
+    results = [odometry.evaluate_odometry(x, odometer(name, name == "euroc")) for x in split(name, "test", data)]
+    means = mean_scores([result.scores for result in results])[odometry.FILTER]
+    assert means["ate"] <= ate
+    assert means["rte5"] <= rte5
+    for key in results[0].coverage:
+        share = np.mean([result.coverage[key] for result in results])
+        if "1 sigma" in key:
+            assert 55 <= share <= 85, key
+        elif "3 sigma" in key:
+            assert share >= (97 if "displacement" in key else 90), key
+
+
+@pytest.mark.parametrize("vector", [(np.pi, 0, 0), (0, np.pi / 2, 0), (0, 0, np.pi)])
+def test_a_drones_imu_may_have_its_axes_swapped(data, vector):
+    recording, rotation = load(str(data / "euroc/V1_02_medium"))[:8000], Rotation.from_rotvec(vector)
+    imu = recording.imu.with_gyro(load_gyro_model("euroc").fixed_calibration.apply(recording.imu.gyro))
+    truth, scores = recording.truth[recording.known], []
+    for mounting in (Rotation.identity(), rotation):
+        poses = PoseSeries(truth.stamps, truth.positions, (truth.rotations * mounting.inv()).as_quat())
+        remounted = Referenced.of("", turned(imu, mounting), poses)
+        scores.append(odometry.evaluate_odometry(remounted, odometer("euroc", False)).scores[odometry.FILTER])
+    assert scores[1]["rte5"] == pytest.approx(scores[0]["rte5"], rel=0.1)
+
+
+def test_the_alignment_agrees_with_an_independent_measurement(data):
+    with (data / "oxiod/measured_alignment.csv").open() as file:
+        rows = list(csv.DictReader(file))[::5]
+    lags, angles = [], []
+    for row in rows:
+        found = load(str(data / "oxiod" / row["seq"])).alignment
+        lags.append(abs(found.time_offset - float(row["lag_s"])))
+        expected = Rotation.from_quat([row[f"Rb_q{axis}"] for axis in "xyzw"])
+        angles.append(np.degrees((expected.inv() * found.rotation_body_imu).magnitude()))
+    assert np.median(lags) < 0.01
+    assert np.median(angles) < 2
+
+
+@pytest.mark.parametrize(
+    ("name", "topic", "finding"),
+    [
+        ("ros1_phidgets_250hz", "", "z down"),
+        ("ros2_db3_static_50hz", "", "exactly 0"),
+        ("ros2_db3_vehicle_20hz", "/imu/data", "19.50 Hz"),
+    ],
+)
+def test_the_real_bags_are_inspected_and_corrected(data, gyronet, tmp_path, name, topic, finding):
+    bag = data / "bags" / name
+    assert finding in gyronet("inspect", bag)
+    for output in ("out", "out.csv"):
+        gyronet("correct", bag, "--topic", topic, "--track-bias", "-o", tmp_path / output)
+    copied = open_recording(tmp_path / "out", topic or None)
+    assert np.array_equal(copied.imu().samples, load_csv(tmp_path / "out.csv").samples)
+    assert set(copied.types) == set(open_recording(bag, topic or None).types)
+
+
+def test_a_custom_message_type_is_named(data):
+    with pytest.raises(RecordingError, match=r"/imu \(\w+/msg/\w+\)"):
+        open_recording(data / "bags/ros2_mcap_vectornav_custom_msg_40hz")
+
+
+@pytest.mark.parametrize("name", ["euroc", "pedestrian"])
+def test_the_bag_at_rest_stays_put(data, name):
+    imu = open_recording(data / "bags/ros2_db3_static_50hz").imu()
+    assert np.abs(run_odometry(imu, odometer(name, False))[1][:, :3]).max() < 0.05
+
+
+@pytest.mark.parametrize("name", ["euroc", "pedestrian"])
+def test_the_car_is_never_a_confident_pose(data, name):
+    imu = open_recording(data / "bags/ros2_db3_vehicle_20hz", "/imu/data").imu()
+    estimator = odometer(name, False)
+    for _ in estimator.run(stream(imu)):
+        pass
+    assert estimator.warnings()
