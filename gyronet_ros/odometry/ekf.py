@@ -296,17 +296,21 @@ class Ekf:
             self._lag += error[oldest : oldest + 3]
 
     def _reject(self, miss: float) -> None:
-        """If the network keeps disagreeing, the filter may be the one that is wrong."""
+        """A filter that is unaided, or keeps disagreeing, may be the one that is wrong."""
         self._rejections += 1
-        if self._rejections < LOCK_OUT:
+        if self._rejections < LOCK_OUT and self.aided:
             return
         self.counts["lock-out"] += 1
-        self.blind_time += LOCK_OUT * UPDATE_PERIOD / SECOND
+        self.blind_time += self._rejections * UPDATE_PERIOD / SECOND
         self._rejections = 0
-        self._cloned.clear()
-        covariance = self.state.covariance
-        widen(covariance, VELOCITY, (miss * SECOND / self.window) ** 2)
-        widen(covariance, POSITION, (2 * miss) ** 2)
+        covariance, since = self.state.covariance, self.stamp - 2 * self.window
+        # A wrong velocity has been moving the clones too, each for as long as it had.
+        effect = np.zeros((len(covariance), 3))
+        effect[VELOCITY : VELOCITY + 3] = np.eye(3)
+        clones = [(CORE + CLONE * self._slot(stamp) + 3, stamp) for stamp in self._cloned]
+        for first, stamp in [(POSITION, self.stamp), *clones]:
+            effect[first : first + 3] = np.eye(3) * (stamp - since) / SECOND
+        covariance += effect @ effect.T * (miss * SECOND / self.window) ** 2
         widen(covariance, ATTITUDE, min(0.03 * miss, 0.3) ** 2)
         widen(covariance, GYRO_BIAS, min(0.003 * miss, 0.03) ** 2)
 
