@@ -11,19 +11,17 @@ from gyronet_ros.errors import ModelError
 from gyronet_ros.gyro.corrector import GyroCorrector
 from gyronet_ros.gyro.model import GyroModel
 from gyronet_ros.gyro.model_check import ModelCheck
-from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.kalman import GYRO_BIAS, forget
 from gyronet_ros.imu.samples import SECOND, ImuSeries
-from gyronet_ros.imu.stream import LONG_GAP, Accepted, Continuity, StreamGuard
+from gyronet_ros.imu.stream import Accepted, Continuity, StreamGuard
 from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
-from gyronet_ros.settings import Settings, choice, number
+from gyronet_ros.settings import Settings, choice
 
 FADE_OUT = SECOND  # over which a wrong model's correction is withdrawn
 
 
 @dataclass(frozen=True)
 class CleanerSettings(Settings):
-    offset_slew: float = number(1.0, 0.0, 1.0, "Fastest change of the offset on imu/clean, rad/s^2")
     on_wrong_model: str = choice(
         "disable",
         ("disable", "hold", "ignore"),
@@ -50,8 +48,6 @@ class ImuCleaner:
             self._check = ModelCheck(
                 tracker, model.fixed_calibration.offset, model.bias_prior.sigma
             )
-        self._offset = np.zeros(3)  # On /imu/clean. It trails the network's.
-        self._stamp = 0
         self._refused_at: int | None = None
         self._drift_allowed = False
         self._tracked = np.zeros(6)
@@ -83,17 +79,17 @@ class ImuCleaner:
     def clean(self, accepted: Accepted) -> np.ndarray:
         if not self.corrector:
             return accepted.sample
+        offset = self.corrector.offset
         if accepted.continuity is Continuity.START:
-            self._offset[:] = self.corrector.fixed_offset
+            offset = self.corrector.fixed_offset
             self._refused_at, self._drift_allowed = None, False
-        corrected = self.corrector.apply(accepted.sample, self._offset)
+        corrected = self.corrector.apply(accepted.sample, offset)
         if self._refused_at is None or self._settings.on_wrong_model == "hold":
             return corrected
         share = max(0.0, 1 - (accepted.stamp - self._refused_at) / FADE_OUT)
         return accepted.sample + share * (corrected - accepted.sample)
 
     def track(self, accepted: Accepted) -> None:
-        period, self._stamp = min(accepted.stamp - self._stamp, LONG_GAP), accepted.stamp
         self._tracked = accepted.sample
         if not self.corrector:
             self._tracker.update(accepted)
@@ -109,8 +105,6 @@ class ImuCleaner:
                 forget(self._tracker.covariance, GYRO_BIAS, 3, drift)
         self.corrector.observe(accepted)
         offset = self.corrector.offset
-        if accepted.continuity is Continuity.NEXT:
-            _approach(self._offset, offset, self._settings.offset_slew * period / SECOND)
         self._tracked = self.corrector.apply(accepted.sample, offset)
         self._tracker.update(accepted._replace(sample=self._tracked), offset)
 
@@ -144,9 +138,3 @@ def clean_series(
         result.clean[index], result.tracked[index] = accepted.sample[:3], cleaner.rates
         result.rotations[index] = cleaner.tracker.rotation_world_imu
     return result
-
-
-@compiled
-def _approach(values: np.ndarray, targets: np.ndarray, step: float) -> None:
-    for axis in range(3):
-        values[axis] += min(max(targets[axis] - values[axis], -step), step)

@@ -268,12 +268,12 @@ class Ekf:
         middle = self._slot(stamp - self.window // 2)
         predicted, jacobian = state.displacement(start, self._slot(stamp))
         whitening = axes.T / np.sqrt(variances)[:, None]
-        persistent = axes.T @ state.rotations[1 + start].T @ state.rotations[1 + middle]
-        persistent *= np.sqrt(settings.persistent_share)
+        # Horizontal only: held-out flights show no lasting error along the vertical.
+        level = state.rotations[1 + start].T * [1.0, 1.0, 0.0] @ state.rotations[1 + middle]
+        persistent = np.sqrt(settings.persistent_share) * axes.T @ level
         residual = whitening @ (vector - predicted) - persistent @ state.part(PERSISTENT)
         jacobian = whitening @ jacobian
         jacobian[:, PERSISTENT:CORE] = persistent
-        fresh = 1.0 - settings.persistent_share
         spread = jacobian @ state.covariance @ jacobian.T + np.eye(3)
         if _chi_square(residual, spread) > settings.gate:
             self._reject(length(vector - predicted))
@@ -281,7 +281,7 @@ class Ekf:
         error, up = np.zeros(len(state.mean)), state.rotations[0][2]
         bias_variance = up @ state.block(GYRO_BIAS) @ up
         for row, value in zip(jacobian, residual, strict=True):
-            observe(state.covariance, error, row, value, fresh * settings.overlap_inflation)
+            observe(state.covariance, error, row, value, settings.overlap_inflation)
         # The bias about the vertical shows so faintly that the network's errors would set it.
         state.unlearn_bias(up, bias_variance, error)
         self._correct(error)
