@@ -117,7 +117,9 @@ class BagBuilder:
     def transform(self, stamp, parent, child, position, quaternion):
         parts = self.new("geometry_msgs/Vector3", *position), self._quaternion(quaternion)
         transform = self.new("geometry_msgs/Transform", *parts)
-        return self.new("geometry_msgs/TransformStamped", self.header(stamp, parent), child, transform)
+        return self.new(
+            "geometry_msgs/TransformStamped", self.header(stamp, parent), child, transform
+        )
 
     def poses(self, poses, topic, kind):
         for stamp, position, quaternion in zip(*vars(poses).values(), strict=True):
@@ -140,7 +142,9 @@ class BagBuilder:
     def images(self, stamps, topic="/cam0/image_raw"):
         for index, stamp in enumerate(stamps):
             pixels, header = np.full(12, index, np.uint8), self.header(stamp, "cam0")
-            self.add(topic, stamp, self.new("sensor_msgs/Image", header, 3, 4, "mono8", 0, 4, pixels))
+            self.add(
+                topic, stamp, self.new("sensor_msgs/Image", header, 3, 4, "mono8", 0, 4, pixels)
+            )
         return self
 
     def write(self):

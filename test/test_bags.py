@@ -41,15 +41,34 @@ def test_correct_cleans_the_imu_and_keeps_the_other_topics(kind, gyronet, tmp_pa
     assert np.array_equal(cleaned.samples, load_csv(tmp_path / "out.csv").samples)
     assert np.abs(cleaned.gyro - IMU.gyro).max() > 0.01
     last = topics["/imu0"][-1]
-    assert (last.header.frame_id, last.orientation.y, last.angular_velocity_covariance[0]) == ("imu4", 0.6, 2.0)
+    assert (last.header.frame_id, last.orientation.y, last.angular_velocity_covariance[0]) == (
+        "imu4",
+        0.6,
+        2.0,
+    )
     assert [image.data[0] for image in topics["/cam0/image_raw"]] == list(range(30))
 
 
 def test_camera_info_from_ros_1_keeps_its_values(gyronet, tmp_path):
     builder = BagBuilder(tmp_path / "in.bag").imu(IMU)
     region = builder.new("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
-    fields = (480, 752, "plumb_bob", np.arange(5.0), np.arange(9.0), np.ones(9), np.ones(12), 0, 0, region)
-    builder.add("/info", IMU.stamps[5], builder.new("sensor_msgs/CameraInfo", builder.header(5, "cam"), *fields))
+    fields = (
+        480,
+        752,
+        "plumb_bob",
+        np.arange(5.0),
+        np.arange(9.0),
+        np.ones(9),
+        np.ones(12),
+        0,
+        0,
+        region,
+    )
+    builder.add(
+        "/info",
+        IMU.stamps[5],
+        builder.new("sensor_msgs/CameraInfo", builder.header(5, "cam"), *fields),
+    )
     gyronet("correct", builder.write(), "-o", tmp_path / "out", "--output-topic", "/imu/clean")
     topics = contents(tmp_path / "out")
     assert list(topics["/info"][0].k) == list(range(9))
@@ -60,7 +79,9 @@ def test_camera_info_from_ros_1_keeps_its_values(gyronet, tmp_path):
 def test_a_split_bag_without_its_metadata_opens(kind, tmp_path):
     (tmp_path / "split").mkdir()
     for index in range(11):
-        part = BagBuilder(tmp_path / f"run_{index}", **KINDS[kind][1]).imu(IMU[20 * index : 20 * index + 20])
+        part = BagBuilder(tmp_path / f"run_{index}", **KINDS[kind][1]).imu(
+            IMU[20 * index : 20 * index + 20]
+        )
         shutil.move(next(part.write().glob("run_*")), tmp_path / "split")
     assert np.array_equal(open_recording(tmp_path / "split").imu().stamps, IMU.stamps[:220])
 
@@ -107,7 +128,9 @@ MOUNTING, ARM, DELAY = Rotation.from_rotvec([0.4, -1.1, 2.0]), np.array([0.3, -0
 def users_reference(recording, every):
     truth = recording.truth[::every]
     positions = truth.positions + truth.rotations.apply(ARM)
-    return PoseSeries(truth.stamps + round(DELAY * 1e9), positions, (truth.rotations * MOUNTING).as_quat())
+    return PoseSeries(
+        truth.stamps + round(DELAY * 1e9), positions, (truth.rotations * MOUNTING).as_quat()
+    )
 
 
 @pytest.mark.parametrize(
@@ -138,9 +161,13 @@ def test_any_reference_is_put_on_the_imus_clock_and_axes(kind, reference, tmp_pa
 def test_a_tilted_reference_world_is_levelled():
     recording, tilt = flight(3, 40.0, 100.0), Rotation.from_rotvec([0.0, 0.5, 0.0])
     truth = recording.truth[::5]
-    tilted = PoseSeries(truth.stamps, tilt.apply(truth.positions), (tilt * truth.rotations).as_quat())
+    tilted = PoseSeries(
+        truth.stamps, tilt.apply(truth.positions), (tilt * truth.rotations).as_quat()
+    )
     found = aligned("", recording.imu, tilted)
-    assert angle_between(found.truth.quaternions, recording.truth.quaternions)[found.known].max() < 1.5
+    assert (
+        angle_between(found.truth.quaternions, recording.truth.quaternions)[found.known].max() < 1.5
+    )
 
 
 def test_motion_that_cannot_determine_the_mounting_is_refused():

@@ -27,7 +27,9 @@ def displacements(imu, name="demo", backend=None):
 def test_both_back_ends_agree(name):
     pytest.importorskip("torch")
     imu = flight().imu[1500:2200]
-    compiled, scripted = (displacements(imu, name, BackendSettings(x)) for x in ("compiled", "torchscript"))
+    compiled, scripted = (
+        displacements(imu, name, BackendSettings(x)) for x in ("compiled", "torchscript")
+    )
     assert len(compiled) > 20
     for first, second in zip(compiled, scripted, strict=True):
         np.testing.assert_allclose(first.vector, second.vector, atol=1e-4)
@@ -36,7 +38,9 @@ def test_both_back_ends_agree(name):
 
 def test_windows_end_on_multiples_of_the_update_period():
     imu = flight(0, 20.0, 285.7).imu
-    stamps = np.array([each.stamp for each in displacements(ImuSeries(imu.stamps + 1234567, imu.samples))])
+    stamps = np.array(
+        [each.stamp for each in displacements(ImuSeries(imu.stamps + 1234567, imu.samples))]
+    )
     assert stamps[0] % UPDATE_PERIOD == 0
     assert set(np.diff(stamps)) == {UPDATE_PERIOD}
 
@@ -54,7 +58,10 @@ def test_a_gravity_frame_model_gives_the_same_speed_in_any_mounting(vector, data
 
     imu = open_recording(data / "oxiod/handheld/data1/syn/imu2.csv").imu()[3000:6000]
     rotation = Rotation.from_rotvec(vector)
-    upright, other = (np.array([x.vector for x in displacements(y, "pedestrian")]) for y in (imu, turned(imu, rotation)))
+    upright, other = (
+        np.array([x.vector for x in displacements(y, "pedestrian")])
+        for y in (imu, turned(imu, rotation))
+    )
     assert np.linalg.norm(rotation.apply(upright) - other, axis=1).mean() < 0.15
 
 
@@ -73,18 +80,24 @@ def test_net2s_gradients_are_the_numerical_ones():
     features, errors = random.normal(size=(8, net2.INPUTS)), random.normal(0, 0.3, (8, 3))
 
     def loss(name, step):
-        sizes = np.abs(net2.Net2({**weights, name: weights[name] + step}).predict(features) - errors)
+        sizes = np.abs(
+            net2.Net2({**weights, name: weights[name] + step}).predict(features) - errors
+        )
         small = np.minimum(sizes, net2.HUBER_THRESHOLD)
         return np.sum(small * (sizes - small / 2)) / len(features)
 
     for name, gradient in net2.Net2(weights).gradients(features, errors).items():
         step = 1e-6 * random.normal(size=gradient.shape)
-        assert loss(name, step) - loss(name, -step) == pytest.approx(2 * np.sum(gradient * step), rel=1e-4)
+        assert loss(name, step) - loss(name, -step) == pytest.approx(
+            2 * np.sum(gradient * step), rel=1e-4
+        )
 
 
 def test_real_time_tuning_learns_another_vehicles_drag():
     original = flight(0, 60.0)
-    truth = PoseSeries(original.truth.stamps, 1.6 * original.truth.positions, original.truth.quaternions)
+    truth = PoseSeries(
+        original.truth.stamps, 1.6 * original.truth.positions, original.truth.quaternions
+    )
     recording, tuned = Referenced.of("", original.imu, truth), odometer()
     before = evaluate_odometry(recording, odometer()).scores["network"]["rte5"]
     after = evaluate_odometry(recording, tuned, Tuner(tuned.estimator)).scores["network"]["rte5"]
@@ -117,7 +130,9 @@ def test_the_metrics_ignore_the_start_and_measure_a_known_error():
     truth, turn = flight().truth, Rotation.from_rotvec([0, 0, 2.0])
     seconds = flight().imu.seconds
     positions = turn.apply(truth.positions + np.outer(seconds, [0, 0, 0.1])) + 7
-    scores = trajectory_scores(truth.stamps, np.hstack([positions, (turn * truth.rotations).as_quat()]), truth)
+    scores = trajectory_scores(
+        truth.stamps, np.hstack([positions, (turn * truth.rotations).as_quat()]), truth
+    )
     assert scores.rte5 == pytest.approx(0.5, rel=1e-3)
     assert scores.ate == pytest.approx(2 / np.sqrt(3), rel=1e-3)
     assert scores.yaw < 1e-6

@@ -24,13 +24,20 @@ WHITE = EkfSettings(overlap_inflation=1.0, persistent_share=0.0, catch_up=0.0)
 
 def measured(recording, sigma=0.05, seed=0):
     ends = recording.imu.stamps[recording.imu.stamps % UPDATE_PERIOD == 0][20:]
-    vectors = np.random.default_rng(seed).normal(recording.displacements(ends - SECOND, ends), sigma)
-    return {end: Displacement(end, x, np.eye(3) * sigma**2, None) for end, x in zip(ends.tolist(), vectors, strict=True)}
+    vectors = np.random.default_rng(seed).normal(
+        recording.displacements(ends - SECOND, ends), sigma
+    )
+    return {
+        end: Displacement(end, x, np.eye(3) * sigma**2, None)
+        for end, x in zip(ends.tolist(), vectors, strict=True)
+    }
 
 
 def constant(imu, vector, sigma=0.05):
     ends = imu.stamps[imu.stamps % UPDATE_PERIOD == 0][40:].tolist()
-    return {end: Displacement(end, np.array(vector, float), np.eye(3) * sigma**2, None) for end in ends}
+    return {
+        end: Displacement(end, np.array(vector, float), np.eye(3) * sigma**2, None) for end in ends
+    }
 
 
 def filtered(imu, displacements, ekf=None, delay=0):
@@ -92,14 +99,22 @@ def test_the_base_frames_covariances_follow_the_numerical_jacobian():
         return np.r_[values[:3], turn.as_rotvec(), values[mounting.TWIST]]
 
     spread = numerical_jacobian(output, CORE) @ factor
-    for part, rows in ((mounting.POSE_COVARIANCE, spread[:6]), (mounting.TWIST_COVARIANCE, spread[6:])):
+    for part, rows in (
+        (mounting.POSE_COVARIANCE, spread[:6]),
+        (mounting.TWIST_COVARIANCE, spread[6:]),
+    ):
         np.testing.assert_allclose(nominal[part].reshape(6, 6), rows @ rows.T, atol=1e-5)
 
 
 def test_nees_lies_within_its_chi_square_bounds():
     runs, densities = 24, (2e-3, 0.0, 2e-4, 0.0, 0.0, 0.0)
     names = [name for name in WHITE.as_mapping() if name.startswith(("accel", "gyro"))]
-    settings = replace(WHITE, **dict(zip(names, densities, strict=True)), initial_gyro_bias=0.002, initial_accel_bias=0.05)
+    settings = replace(
+        WHITE,
+        **dict(zip(names, densities, strict=True)),
+        initial_gyro_bias=0.002,
+        initial_accel_bias=0.05,
+    )
     errors = SensorErrors(np.eye(3), (0, 0, 0), 0.002, 0.05, 2e-4, 2e-3, 0.0, (0, 0, 0))
     scores = []
     for seed in range(runs):
@@ -112,7 +127,9 @@ def test_nees_lies_within_its_chi_square_bounds():
         values = ekf.odometry()
         turn = (truth.rotations[index] * Rotation.from_quat(values[3:7]).inv()).as_rotvec()
         error = np.r_[truth.positions[index] - values[:3], turn]
-        scores.append(error @ np.linalg.solve(values[mounting.POSE_COVARIANCE].reshape(6, 6), error))
+        scores.append(
+            error @ np.linalg.solve(values[mounting.POSE_COVARIANCE].reshape(6, 6), error)
+        )
     low, high = chi2.ppf([0.005, 0.995], 6 * runs) / runs
     assert low < np.mean(scores) < high
 
@@ -156,7 +173,8 @@ def test_it_starts_within_3_s_still_or_moving(first):
 def test_late_and_early_displacements_are_fused_and_too_late_ones_counted():
     recording = flight()
     on_time, early, late, too_late = (
-        final(recording.imu, measured(recording), delay=SECOND * tenths // 10) for tenths in (0, -3, 4, 6)
+        final(recording.imu, measured(recording), delay=SECOND * tenths // 10)
+        for tenths in (0, -3, 4, 6)
     )
     np.testing.assert_allclose(early.odometry(), on_time.odometry(), atol=1e-9)
     assert late.counts["late"] == 0
@@ -181,7 +199,9 @@ def test_the_gate_recovers_from_lock_out():
             ekf.state.part(VELOCITY)[0] += 5.0
     velocity = (recording.truth.positions[-1] - recording.truth.positions[-2]) * 200
     assert ekf.counts["lock-out"] >= 1
-    assert np.linalg.norm(ekf.state.part(VELOCITY)) == pytest.approx(np.linalg.norm(velocity), abs=0.2)
+    assert np.linalg.norm(ekf.state.part(VELOCITY)) == pytest.approx(
+        np.linalg.norm(velocity), abs=0.2
+    )
 
 
 def test_without_displacements_the_covariance_tells_the_truth():
@@ -199,15 +219,22 @@ def test_without_displacements_the_covariance_tells_the_truth():
 def test_the_base_frame_stays_put_while_the_imu_circles_it():
     mount = Mounting.parse("0.5 0 0.2 1 0 0 0")
     rest, spin = steady(5, noise=0.0), steady(4, noise=0.0)
-    rate, change = np.sin(np.pi * spin.seconds / 4) ** 2, np.pi / 4 * np.sin(np.pi * spin.seconds / 2)
-    samples = spin.samples + np.column_stack([0 * rate, 0 * rate, rate, -0.5 * rate**2, 0.5 * change, 0 * rate])
+    rate, change = (
+        np.sin(np.pi * spin.seconds / 4) ** 2,
+        np.pi / 4 * np.sin(np.pi * spin.seconds / 2),
+    )
+    samples = spin.samples + np.column_stack(
+        [0 * rate, 0 * rate, rate, -0.5 * rate**2, 0.5 * change, 0 * rate]
+    )
     imu = turned(in_a_row(rest, ImuSeries(spin.stamps, samples)), Rotation.from_quat([1, 0, 0, 0]))
     ekf = Ekf(EkfSettings())
     ekf.mounting = mount
     outputs = np.array([ekf.odometry() for _ in filtered(imu, {}, ekf)])
     np.testing.assert_allclose(outputs[:, :3], 0, atol=0.08)
     np.testing.assert_allclose(outputs[:, mounting.TWIST][:, :3], 0, atol=0.05)
-    np.testing.assert_allclose(Rotation.from_quat(outputs[-1, 3:7]).as_rotvec(), [0, 0, 2], atol=0.01)
+    np.testing.assert_allclose(
+        Rotation.from_quat(outputs[-1, 3:7]).as_rotvec(), [0, 0, 2], atol=0.01
+    )
     assert np.linalg.norm(ekf.state.part(POSITION)[:2]) == pytest.approx(0.5, abs=0.08)
 
 
@@ -230,4 +257,6 @@ def test_a_gyro_models_prior_counts_the_same_whenever_it_arrives():
             ekf.push(accepted)
         if index == 300:
             later.expect_bias(sigma)
-    np.testing.assert_allclose(later.state.block(GYRO_BIAS), first.state.block(GYRO_BIAS), atol=1e-8)
+    np.testing.assert_allclose(
+        later.state.block(GYRO_BIAS), first.state.block(GYRO_BIAS), atol=1e-8
+    )

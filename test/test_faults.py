@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 from faults import FAULTS
-from support import BagBuilder, flight, load_csv, load_tum, odometer, run_odometry, save_csv, trajectory_scores
+from support import (
+    BagBuilder,
+    flight,
+    load_csv,
+    load_tum,
+    odometer,
+    run_odometry,
+    save_csv,
+    trajectory_scores,
+)
 
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.gyro.cleaner import clean_series
@@ -18,7 +27,9 @@ RECORDING = flight(0, 30.0)
 @pytest.fixture(scope="module")
 def sound():
     clean = clean_series(RECORDING.imu, load_gyro_model("demo")).clean
-    return clean - RECORDING.imu.gyro, trajectory_scores(*run_odometry(RECORDING.imu), RECORDING.truth)
+    return clean - RECORDING.imu.gyro, trajectory_scores(
+        *run_odometry(RECORDING.imu), RECORDING.truth
+    )
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -47,13 +58,22 @@ def test_a_long_gap_widens_the_covariance_enough():
     stamps, outputs = run_odometry(FAULTS["gap of 10 s"](RECORDING.imu).imu)
     after = np.diff(stamps).argmax() + 1
     moved = np.diff(RECORDING.truth.at(stamps[after - 1 : after + 1])[0].positions, axis=0)
-    assert np.sqrt(outputs[after - 1, 7]) < 1 < np.linalg.norm(moved) < 3 * np.sqrt(outputs[after, 7])
+    assert (
+        np.sqrt(outputs[after - 1, 7]) < 1 < np.linalg.norm(moved) < 3 * np.sqrt(outputs[after, 7])
+    )
 
 
 @pytest.mark.parametrize("command", ["correct", "odometry"])
 def test_wrong_units_are_refused_and_leave_no_output(command, gyronet, tmp_path):
     in_g = ImuSeries(RECORDING.imu.stamps, RECORDING.imu.samples / ([1] * 3 + [GRAVITY] * 3))
-    arguments = (command, save_csv(tmp_path / "in.csv", in_g), "--model", "demo", "-o", tmp_path / "o.csv")
+    arguments = (
+        command,
+        save_csv(tmp_path / "in.csv", in_g),
+        "--model",
+        "demo",
+        "-o",
+        tmp_path / "o.csv",
+    )
     with pytest.raises(RecordingError, match="--accel-unit"):
         gyronet(*arguments)
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
@@ -62,7 +82,12 @@ def test_wrong_units_are_refused_and_leave_no_output(command, gyronet, tmp_path)
 
 def test_zero_stamps_name_the_option_that_mends_them(gyronet, tmp_path):
     imu = RECORDING.imu[:300]
-    arguments = ("correct", BagBuilder(tmp_path / "bag").imu(imu, zero_stamps=True).write(), "-o", tmp_path / "o.csv")
+    arguments = (
+        "correct",
+        BagBuilder(tmp_path / "bag").imu(imu, zero_stamps=True).write(),
+        "-o",
+        tmp_path / "o.csv",
+    )
     with pytest.raises(RecordingError, match="--stamp-source arrival"):
         gyronet(*arguments)
     gyronet(*arguments, "--stamp-source", "arrival")
@@ -73,10 +98,14 @@ def hostile(seed):
     random, imu = np.random.default_rng(seed), RECORDING.imu[:3000]
     steps, samples = np.diff(imu.stamps, prepend=0), imu.samples.copy()
     for at in random.integers(1, len(imu), 12):
-        steps[at] = random.choice([0, 1, -7_000_000, 0.2 * SECOND, 3 * SECOND, -5 * SECOND, 10**7 * SECOND])
+        steps[at] = random.choice(
+            [0, 1, -7_000_000, 0.2 * SECOND, 3 * SECOND, -5 * SECOND, 10**7 * SECOND]
+        )
     for at in random.integers(len(imu), size=12):
         value = random.choice([np.nan, np.inf, 0.0, 1e300, 9e4, -35.0, 160.0, 1e-320])
-        samples[at : at + random.choice([1, 1, 30]), random.choice(6, random.integers(1, 7))] = value
+        samples[at : at + random.choice([1, 1, 30]), random.choice(6, random.integers(1, 7))] = (
+            value
+        )
     return ImuSeries(np.cumsum(steps), samples)
 
 
@@ -90,7 +119,9 @@ def test_any_stream_gives_finite_increasing_outputs_with_valid_covariances(seed)
         estimator.cleaner.track(accepted)
         estimator.ekf.push(accepted._replace(sample=clean))
         tracker = estimator.cleaner.tracker
-        assert np.isfinite([*clean, *estimator.cleaner.rates, *tracker.rotation_world_imu.flat]).all()
+        assert np.isfinite(
+            [*clean, *estimator.cleaner.rates, *tracker.rotation_world_imu.flat]
+        ).all()
         for prediction in estimator.estimator.push(accepted._replace(sample=clean)):
             np.linalg.cholesky(prediction.displacement.covariance)
             estimator.ekf.fuse(prediction.displacement)

@@ -78,7 +78,9 @@ def test_the_calibration_finds_the_simulated_scale_and_misalignment():
     np.testing.assert_allclose(calibration.matrix @ SensorErrors().gyro_scale, np.eye(3), atol=2e-3)
 
 
-@pytest.mark.parametrize(("imu", "seconds"), [(steady(10, rate=200), 5), (flight(0, 40.0).imu[2000:], 20)])
+@pytest.mark.parametrize(
+    ("imu", "seconds"), [(steady(10, rate=200), 5), (flight(0, 40.0).imu[2000:], 20)]
+)
 def test_another_imus_model_is_noticed_and_withdrawn(imu, seconds):
     cleaner, noticed = ImuCleaner(load_gyro_model("euroc")), None
     for accepted, time in zip(stream(imu), imu.seconds, strict=True):

@@ -97,7 +97,9 @@ def test_the_commands_run_with_neither_ros_nor_torch_and_name_what_is_missing(tm
         (tmp_path / f"{module}.py").write_text(f"raise ModuleNotFoundError(name='{module}')")
     source = save_csv(tmp_path / "in.csv", flight().imu[:800])
     for command, output in (("correct", "out.csv"), ("odometry", "out.tum")):
-        execute("gyronet", command, source, "--model", "demo", "-o", output, cwd=tmp_path, check=True)
+        execute(
+            "gyronet", command, source, "--model", "demo", "-o", output, cwd=tmp_path, check=True
+        )
     assert len(load_csv(tmp_path / "out.csv")) == 800
     assert len(load_tum(tmp_path / "out.tum")[0]) == 300
     result = execute("gyronet", "train", "gyro", source, "-o", "model", cwd=tmp_path)

@@ -16,7 +16,17 @@ from gyronet_ros.nodes import parameters
 from gyronet_ros.odometry.ekf_settings import EkfSettings
 from gyronet_ros.settings import default_of
 
-LAYERS = ["imu", "recordings", "gyro", "odometry", "evaluation", "training", "studies", "nodes", "cli"]
+LAYERS = [
+    "imu",
+    "recordings",
+    "gyro",
+    "odometry",
+    "evaluation",
+    "training",
+    "studies",
+    "nodes",
+    "cli",
+]
 PARAMETERS = {
     "/**": [ModelChoice, BackendSettings, parameters.LoopSettings],
     "/**/gyro_node": [parameters.InputSettings, CleanerSettings, TrackerSettings],
@@ -40,7 +50,9 @@ def test_imports_point_one_way_and_only_nodes_know_ros(layer):
 @pytest.mark.parametrize("node", PARAMETERS)
 def test_the_shipped_yaml_holds_the_defaults(node):
     listed = yaml.safe_load((ROOT / "config/gyronet.yaml").read_text())[node]["ros__parameters"]
-    defaults = {field.name: default_of(field) for kind in PARAMETERS[node] for field in fields(kind)}
+    defaults = {
+        field.name: default_of(field) for kind in PARAMETERS[node] for field in fields(kind)
+    }
     defaults.pop("odom_frame", None)  # It depends on the namespace.
     assert listed == defaults
 

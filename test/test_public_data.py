@@ -58,7 +58,9 @@ def test_ten_minutes_of_rest_before_a_flight_do_little_harm(data):
     recording, model = load(str(data / "euroc/V2_02_medium")), load_gyro_model("euroc")
     waited = in_a_row(*[recording.imu[:400]] * 300, recording.imu)
     waited = ImuSeries(waited.stamps, waited.samples)
-    plain, late = (clean_series(imu, model).clean[-len(recording.imu) :] for imu in (recording.imu, waited))
+    plain, late = (
+        clean_series(imu, model).clean[-len(recording.imu) :] for imu in (recording.imu, waited)
+    )
     assert aoe(recording, late) <= 1.2 * aoe(recording, plain)
 
 
@@ -72,7 +74,10 @@ def test_without_a_model_the_tracker_matches_vqf_on_broad(data):
 
 @pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 4.28, 1.5), ("pedestrian", 99, 0.8)])
 def test_the_odometry_figures(data, name, ate, rte5):
-    results = [odometry.evaluate_odometry(x, odometer(name, name == "euroc")) for x in split(name, "test", data)]
+    results = [
+        odometry.evaluate_odometry(x, odometer(name, name == "euroc"))
+        for x in split(name, "test", data)
+    ]
     means = mean_scores([result.scores for result in results])[odometry.FILTER]
     assert means["ate"] <= ate
     assert means["rte5"] <= rte5
@@ -86,13 +91,22 @@ def test_the_odometry_figures(data, name, ate, rte5):
 
 @pytest.mark.parametrize("vector", [(np.pi, 0, 0), (0, np.pi / 2, 0), (0, 0, np.pi)])
 def test_a_drones_imu_may_have_its_axes_swapped(data, vector):
-    recording, rotation = load(str(data / "euroc/V1_02_medium"))[:8000], Rotation.from_rotvec(vector)
-    imu = recording.imu.with_gyro(load_gyro_model("euroc").fixed_calibration.apply(recording.imu.gyro))
+    recording, rotation = (
+        load(str(data / "euroc/V1_02_medium"))[:8000],
+        Rotation.from_rotvec(vector),
+    )
+    imu = recording.imu.with_gyro(
+        load_gyro_model("euroc").fixed_calibration.apply(recording.imu.gyro)
+    )
     truth, scores = recording.truth[recording.known], []
     for mounting in (Rotation.identity(), rotation):
-        poses = PoseSeries(truth.stamps, truth.positions, (truth.rotations * mounting.inv()).as_quat())
+        poses = PoseSeries(
+            truth.stamps, truth.positions, (truth.rotations * mounting.inv()).as_quat()
+        )
         remounted = Referenced.of("", turned(imu, mounting), poses)
-        scores.append(odometry.evaluate_odometry(remounted, odometer("euroc", False)).scores[odometry.FILTER])
+        scores.append(
+            odometry.evaluate_odometry(remounted, odometer("euroc", False)).scores[odometry.FILTER]
+        )
     assert scores[1]["rte5"] == pytest.approx(scores[0]["rte5"], rel=0.1)
 
 

@@ -17,7 +17,9 @@ from gyronet_ros.recordings.referenced import Referenced
 
 def test_the_attitude_metrics_of_a_known_bias():
     imu = steady(30, (0, 0, np.radians(0.1)), noise=0.0)
-    truth = PoseSeries(imu.stamps, np.outer(imu.seconds, [1.0, 0, 0]), np.tile([0, 0, 0, 1.0], (len(imu), 1)))
+    truth = PoseSeries(
+        imu.stamps, np.outer(imu.seconds, [1.0, 0, 0]), np.tile([0, 0, 0, 1.0], (len(imu), 1))
+    )
     recording = Referenced.of("", imu, truth)
     scores = score_attitude(recording, integrated(recording, imu.gyro))
     assert [scores.aoe, scores.yaw, scores.roll] == pytest.approx([3**0.5, 3**0.5, 0], abs=2e-3)
@@ -29,7 +31,9 @@ def test_evaluate_gives_text_json_and_a_page_that_needs_nothing_else(gyronet, tm
     outputs = ("--json", tmp_path / "scores.json", "--html", tmp_path / "report.html")
     text = gyronet("evaluate", "sim:0:20", "--model", "demo", *outputs)
     scores, page = json.loads(outputs[1].read_text()), outputs[3].read_text()
-    assert {"raw", "fixed calibration", "/imu/clean", "/imu/attitude"} <= set(scores["gyro"]["mean"])
+    assert {"raw", "fixed calibration", "/imu/clean", "/imu/attitude"} <= set(
+        scores["gyro"]["mean"]
+    )
     assert set(scores["odometry"]["mean"]) == {"standing still", "strapdown", "network", "/odom"}
     for shown in (text, page):
         assert f"{scores['gyro']['mean']['raw']['aoe']:.2f} / " in shown
@@ -47,15 +51,25 @@ def test_a_recordings_name_stays_text_in_the_page():
 def test_inspect_tells_what_is_wrong(gyronet, tmp_path):
     imu = FAULTS["gap of 10 s"](flight(0, 30.0).imu).imu
     upside_down_in_g = imu.samples * [1, -1, -1, *np.array([1, -1, -1]) / GRAVITY]
-    text = gyronet("inspect", save_csv(tmp_path / "imu.csv", ImuSeries(imu.stamps, upside_down_in_g)))
-    for finding in ("200.00 Hz", "the longest 10.005 s", "z down", "--accel-unit", "too poor to train"):
+    text = gyronet(
+        "inspect", save_csv(tmp_path / "imu.csv", ImuSeries(imu.stamps, upside_down_in_g))
+    )
+    for finding in (
+        "200.00 Hz",
+        "the longest 10.005 s",
+        "z down",
+        "--accel-unit",
+        "too poor to train",
+    ):
         assert finding in text
     assert "problem:   none" in gyronet("inspect", "sim:0:20")
 
 
 def test_a_long_rest_gives_the_noise_in_a_file_that_the_ekf_reads(gyronet, tmp_path):
     rest, walks = steady(1200, rate=50), np.repeat([4e-5, 6e-4], 3)
-    drift = np.cumsum(np.random.default_rng(1).normal(0, walks / np.sqrt(50), (len(rest), 6)), axis=0)
+    drift = np.cumsum(
+        np.random.default_rng(1).normal(0, walks / np.sqrt(50), (len(rest), 6)), axis=0
+    )
     imu = in_a_row(flight(0, 20.0, 50.0).imu, ImuSeries(rest.stamps, rest.samples + drift))
     gyronet("inspect", save_csv(tmp_path / "imu.csv", imu), "-o", tmp_path / "imu.yaml")
     found = EkfSettings().with_kalibr(tmp_path / "imu.yaml")

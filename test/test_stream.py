@@ -63,10 +63,16 @@ def test_a_rate_beyond_the_limits_is_refused(period):
 def test_resampling_keeps_slow_motion_and_stops_what_would_alias():
     resampler, seconds = Resampler(5 * MS), np.arange(4000) / 2000
     signals = np.sin(2 * np.pi * np.outer(seconds, [1.0, 199.0]))
-    means = [m for t, x in zip(seconds, signals, strict=True) for m in resampler.push(round(t * SECOND), x)]
+    means = [
+        m
+        for t, x in zip(seconds, signals, strict=True)
+        for m in resampler.push(round(t * SECOND), x)
+    ]
     ends, values = np.array([end for end, _ in means]), np.array([mean for _, mean in means])
     assert (ends % (5 * MS) == 0).all()
-    np.testing.assert_allclose(values[:, 0], np.sin(2 * np.pi * (ends / SECOND - 0.0025)), atol=1e-4)
+    np.testing.assert_allclose(
+        values[:, 0], np.sin(2 * np.pi * (ends / SECOND - 0.0025)), atol=1e-4
+    )
     assert np.abs(values[:, 1]).max() < 0.01
 
 

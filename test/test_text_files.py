@@ -53,7 +53,10 @@ def test_an_imu_file_as_people_save_it_loses_no_digit(way, tmp_path):
 @pytest.mark.parametrize("way", SAVED)
 def test_a_reference_file_as_people_save_it(way, tmp_path):
     truth, path = flight().truth[1000:1050], tmp_path / "reference.txt"
-    write_tum(path, zip(truth.stamps.tolist(), np.hstack([truth.positions, truth.quaternions]), strict=True))
+    write_tum(
+        path,
+        zip(truth.stamps.tolist(), np.hstack([truth.positions, truth.quaternions]), strict=True),
+    )
     path.write_bytes(SAVED[way](path.read_text().replace(" ", ",")).encode())
     poses = read_poses(path, TUM_POSE_COLUMNS)
     assert np.array_equal(poses.stamps, truth.stamps)
@@ -87,7 +90,9 @@ def test_kalibr_files_in_each_of_their_forms(start, tmp_path):
     assert [getattr(settings, key) for key in noise] == [float(x) for x in noise.values()]
 
 
-@pytest.mark.parametrize(("text", "message"), [("gyro: [", "line 1"), ("gyros: {}", "unknown setting")])
+@pytest.mark.parametrize(
+    ("text", "message"), [("gyro: [", "line 1"), ("gyros: {}", "unknown setting")]
+)
 def test_a_bad_config_names_its_cause(text, message, tmp_path):
     (tmp_path / "config.yaml").write_text(text)
     with pytest.raises(SettingError, match=message):
@@ -98,7 +103,10 @@ def test_the_tum_vie_layout(tmp_path):
     truth = flight().truth[:50]
     imu = np.column_stack([IMU.stamps // 1000 % 10**9, IMU.samples, np.full(50, 41.5)])
     np.savetxt(tmp_path / "imu_data.txt", imu, header="time(us) gx gy gz ax ay az temperature")
-    np.savetxt(tmp_path / "mocap_data.txt", np.column_stack([imu[:, 0], truth.positions, truth.quaternions]))
+    np.savetxt(
+        tmp_path / "mocap_data.txt",
+        np.column_stack([imu[:, 0], truth.positions, truth.quaternions]),
+    )
     recording = open_recording(tmp_path)
     assert np.array_equal(recording.imu().samples, IMU.samples)
     assert np.array_equal(recording.reference().stamps, IMU.stamps % 10**12)

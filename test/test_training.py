@@ -21,12 +21,17 @@ FLIGHTS = ("sim:1:40", "sim:2:40")
 
 
 def files(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {
+        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
 
 
 def save_with_reference(folder, imu, truth, scale=1.0):
     poses = np.hstack([scale * truth.positions, truth.quaternions])[::10]
-    write_tum(folder / "reference.tum", zip((truth.stamps[::10] + 50_000_000).tolist(), poses, strict=True))
+    write_tum(
+        folder / "reference.tum",
+        zip((truth.stamps[::10] + 50_000_000).tolist(), poses, strict=True),
+    )
     return save_csv(folder / "imu.csv", imu), "--reference", folder / "reference.tum"
 
 
@@ -60,7 +65,9 @@ def test_an_interrupted_training_keeps_the_old_model_and_resumes_to_the_same_wei
 def test_one_recording_with_a_late_20_hz_reference_gives_a_useful_model(gyronet, tmp_path):
     recording = flight(1, 60.0)
     arguments = save_with_reference(tmp_path, recording.imu, recording.truth)
-    assert "time offset 5" in gyronet("train", "gyro", *arguments, *QUICK, "-o", tmp_path / "m").replace("49.", "50.")
+    assert "time offset 5" in gyronet(
+        "train", "gyro", *arguments, *QUICK, "-o", tmp_path / "m"
+    ).replace("49.", "50.")
     unseen = flight(2, 40.0)
     clean = clean_series(unseen.imu, load_gyro_model(str(tmp_path / "m"))).clean
     assert aoe(unseen, clean) < 0.15 * aoe(unseen, unseen.imu.gyro)
@@ -119,7 +126,9 @@ def test_remade_walks_stay_physical():
 def test_adapting_learns_another_vehicle_and_keeps_the_gyro_part(gyronet, tmp_path):
     recording = flight(7, 90.0)
     arguments = save_with_reference(tmp_path, recording.imu, recording.truth, scale=1.6)
-    assert "NET2 and covariance" in gyronet("adapt", *arguments, "--model", "demo", "-o", tmp_path / "m")
+    assert "NET2 and covariance" in gyronet(
+        "adapt", *arguments, "--model", "demo", "-o", tmp_path / "m"
+    )
     card = json.loads((tmp_path / "m/displacement/card.json").read_text())
     scores = card["adaptations"][0]["scores"]["held_out_error_m"]
     assert scores["fine-tuned"] < 0.7 * scores["before"]
@@ -128,7 +137,11 @@ def test_adapting_learns_another_vehicle_and_keeps_the_gyro_part(gyronet, tmp_pa
         gyronet("adapt", *arguments, "--model", tmp_path / "m", "-o", tmp_path / "m")
 
 
-@pytest.mark.parametrize("card_path", sorted(shipped("models").glob("*/*/card.json")), ids=lambda p: "/".join(p.parts[-3:-1]))
+@pytest.mark.parametrize(
+    "card_path",
+    sorted(shipped("models").glob("*/*/card.json")),
+    ids=lambda p: "/".join(p.parts[-3:-1]),
+)
 def test_each_shipped_card_is_of_its_config(card_path):
     from gyronet_ros.training.parts import training_settings
 

@@ -6,4 +6,10 @@ terms: CC BY 4.0, as reported by others
 recordings: [tumvi/*room1*, tumvi/*room3*, tumvi/*room5*]
 test: [tumvi/*room2*, tumvi/*room4*, tumvi/*room6*]
 gyro:
-  steps: 200
+  # The export is calibrated already, and two recordings don't predict the third one's bias.
+  store: always
+  steps: 120
+  learning_rate: 5.0e-4
+  absolute_weight: 1.0
+  crop: 4096
+  batch: 3

@@ -12,6 +12,7 @@ from gyronet_ros.gyro.corrector import GyroCorrector
 from gyronet_ros.gyro.model import GyroModel
 from gyronet_ros.gyro.model_check import ModelCheck
 from gyronet_ros.imu.kalman import GYRO_BIAS, forget
+from gyronet_ros.imu.rotations import exp, product
 from gyronet_ros.imu.samples import SECOND, ImuSeries
 from gyronet_ros.imu.stream import Accepted, Continuity, StreamGuard
 from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
@@ -43,6 +44,7 @@ class ImuCleaner:
         tracker = tracker or TrackerSettings()
         self.corrector = model and GyroCorrector(model, backend)
         self._tracker = AttitudeTracker(tracker, model.bias_prior if model else None)
+        self._latency = 0.0 if model else tracker.latency
         self._check = None
         if model and self._settings.on_wrong_model != "ignore":
             self._check = ModelCheck(
@@ -60,6 +62,12 @@ class ImuCleaner:
     def rates(self) -> np.ndarray:
         """The last sample's true rate, as `/imu/attitude` has it."""
         return self._tracked[:3] - self.tracker.bias
+
+    @property
+    def rotation_world_imu(self) -> np.ndarray:
+        """The orientation on `/imu/attitude`."""
+        rotation = self.tracker.rotation_world_imu
+        return product(rotation, exp(self.rates * self._latency)) if self._latency else rotation
 
     @property
     def wrong_model(self) -> str:
@@ -136,5 +144,5 @@ def clean_series(
     result = CleanedSeries(imu.gyro.copy(), imu.gyro.copy(), np.tile(np.eye(3), (len(imu), 1, 1)))
     for index, accepted in enumerate(cleaner.run(StreamGuard().run([imu]))):
         result.clean[index], result.tracked[index] = accepted.sample[:3], cleaner.rates
-        result.rotations[index] = cleaner.tracker.rotation_world_imu
+        result.rotations[index] = cleaner.rotation_world_imu
     return result

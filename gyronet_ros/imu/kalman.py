@@ -69,3 +69,29 @@ def widen(covariance: np.ndarray, first: int, variance: float) -> None:
     """Add process noise to the three states from `first` on."""
     for state in range(first, first + 3):
         covariance[state, state] += variance
+
+
+@compiled
+def bias_variance(covariance: np.ndarray, axis: np.ndarray) -> float:
+    """Of the gyro's bias about `axis`."""
+    total = 0.0
+    for row in range(3):
+        for column in range(3):
+            total += axis[row] * covariance[GYRO_BIAS + row, GYRO_BIAS + column] * axis[column]
+    return total
+
+
+@vectorised
+def unlearn_bias(covariance: np.ndarray, error: np.ndarray, up: np.ndarray, before: float) -> None:
+    """Take back what an update learned of the gyro's bias about `up`, whose variance was `before`.
+
+    That bias shows so faintly that a walk in circles, or a network's errors, would set it.
+    """
+    follows, learned, after = np.zeros(len(error)), 0.0, bias_variance(covariance, up)
+    for axis in range(3):
+        add(follows, covariance[GYRO_BIAS + axis], up[axis])
+        learned += error[GYRO_BIAS + axis] * up[axis]
+    add(error, follows, -learned / after)
+    follows *= np.sqrt(max(before - after, 0.0)) / after
+    for state in range(len(error)):
+        add(covariance[state], follows, follows[state])

@@ -84,6 +84,9 @@ def observe_bias(
     residual = measured - bias
     known = covariance[GYRO_BIAS : GYRO_BIAS + 3, GYRO_BIAS : GYRO_BIAS + 3].copy()
     doubt = np.sqrt((up * apply(known, up)).sum() + variance)
+    if doubt > slowest_turn:
+        # A gyro that is far off about the level axes, where no turn explains it, is so about all.
+        doubt = max(doubt, 0.7 * length(apply(skew(up), measured)))
     if abs((up * residual).sum()) > slowest_turn + 3 * doubt:
         if abs((up * measured).sum()) > 0.5 * abs((up * bias).sum()):
             return False

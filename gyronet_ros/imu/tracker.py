@@ -18,9 +18,11 @@ from gyronet_ros.imu.kalman import (
     GYRO_BIAS,
     VELOCITY,
     add,
+    bias_variance,
     forget,
     observe_state,
     place,
+    unlearn_bias,
     widen,
 )
 from gyronet_ros.imu.rotations import apply, exp, length, product, skew
@@ -38,6 +40,7 @@ ACCEL_NOISE = 0.01  # m/s^2/sqrt(Hz)
 SHIFT_SIGMA = 5e-4  # rad/s
 SPEED_MEMORY = 0.3  # s. The faster the IMU has seemed to move, the less its velocity says.
 ROTATION_NOISE = 3e-4  # sqrt(s): attitude noise per rate of turn, from scale errors
+KNOWN_BIAS = 0.003  # rad/s, 1 sigma. Until then only a rest teaches the bias about the vertical.
 NO_OFFSET = np.zeros(3)
 
 
@@ -56,6 +59,9 @@ class TrackerSettings(Settings):
         1e-3,
         100.0,
         "How freely the vehicle changes speed, m/s*sqrt(s); higher trusts the gyro",
+    )
+    latency: float = number(
+        0.003, 0.0, 0.1, "How far the IMU's filter delays its samples, s; used without a model"
     )
     slowest_turn: float = number(
         0.005, 0.0, 1.0, "A steady turn this far from the known bias is never taken for rest, rad/s"
@@ -207,8 +213,13 @@ def _advance(
     block[_SPEED] += 0.2 * block[_DURATION] * (length(velocity) ** 2 - block[_SPEED])
     speed_squared = max(block[_SPEED], length(velocity) ** 2)
     variance = (tuning[2] ** 2 + SPEED_MEMORY * speed_squared) / block[_DURATION]
+    unknown, by_rest = bias_variance(covariance, rotation[2]), error.copy()
     for axis in range(3):
         observe_state(covariance, error, VELOCITY + axis, -velocity[axis], variance)
+    if unknown > KNOWN_BIAS**2:
+        add(error, by_rest, -1.0)
+        unlearn_bias(covariance, error, rotation[2], unknown)
+        add(error, by_rest, 1.0)
 
     place(rotation, 0, 0, product(exp(error[:3]), rotation))
     add(state[3:], error[3:], 1.0)

@@ -35,7 +35,7 @@ class GyroNode(ImuNode):
         for accepted in rehearsal(0.3):
             self._cleaner.clean(accepted)
             self._cleaner.track(accepted)
-        quaternion(self._cleaner.tracker.rotation_world_imu)
+        quaternion(self._cleaner.rotation_world_imu)
         self._variance_scale = None if (reading.to_si == 1).all() else reading.to_si[::3] ** 2
         self._rate_noise = np.eye(3) * tracker.gyro_noise_density**2 * NOMINAL_RATE
         self._numbers: list[float] = []
@@ -62,7 +62,7 @@ class GyroNode(ImuNode):
         numbers, tracker = self._numbers, self._cleaner.tracker
         given = numbers[wire.GYRO_COVARIANCE]
         noise = np.reshape(given, (3, 3)) if given[0] > 0 else self._rate_noise
-        numbers[wire.ORIENTATION] = quaternion(tracker.rotation_world_imu)
+        numbers[wire.ORIENTATION] = quaternion(self._cleaner.rotation_world_imu)
         numbers[wire.ORIENTATION_COVARIANCE] = tracker.attitude_covariance.ravel().tolist()
         numbers[wire.GYRO] = self._cleaner.rates.tolist()
         numbers[wire.GYRO_COVARIANCE] = (noise + tracker.bias_covariance).ravel().tolist()

@@ -178,7 +178,10 @@ class Harness:
     def call(self, kind: Any, service: str) -> Any:
         """From a node of its own: spinning the probe would take its recorders' messages."""
         caller = rclpy.create_node("caller", context=self._context)
-        client, executor = caller.create_client(kind, service), SingleThreadedExecutor(context=self._context)
+        client, executor = (
+            caller.create_client(kind, service),
+            SingleThreadedExecutor(context=self._context),
+        )
         self.wait(client.service_is_ready, service)
         answer = client.call_async(kind.Request())
         rclpy.spin_until_future_complete(caller, answer, executor, timeout_sec=PATIENCE)

@@ -10,9 +10,11 @@ from gyronet_ros.imu.kalman import (
     ATTITUDE,
     GYRO_BIAS,
     VELOCITY,
+    bias_variance,
     forget,
     observe,
     observe_state,
+    unlearn_bias,
     widen,
 )
 from gyronet_ros.imu.rotations import exp, length, levelled
@@ -279,11 +281,10 @@ class Ekf:
             self._reject(length(vector - predicted))
             return "rejected"
         error, up = np.zeros(len(state.mean)), state.rotations[0][2]
-        bias_variance = up @ state.block(GYRO_BIAS) @ up
+        unknown = bias_variance(state.covariance, up)
         for row, value in zip(jacobian, residual, strict=True):
             observe(state.covariance, error, row, value, settings.overlap_inflation)
-        # The bias about the vertical shows so faintly that the network's errors would set it.
-        state.unlearn_bias(up, bias_variance, error)
+        unlearn_bias(state.covariance, error, up, unknown)
         self._correct(error)
         self._aided_at, self._rejections = self.stamp, 0
         return "fused"

@@ -20,16 +20,16 @@ class EkfSettings(Settings):
     accelerometer_noise_density: float = number(0.01, 0.0, 10.0, "White noise, m/s^2/sqrt(Hz)")
     accelerometer_random_walk: float = number(3e-3, 0.0, 1.0, "Bias drift, m/s^3/sqrt(Hz)")
     gyroscope_noise_density: float = number(3e-4, 0.0, 1.0, "White noise, rad/s/sqrt(Hz)")
-    gyroscope_random_walk: float = number(4e-5, 0.0, 0.1, "Bias drift, rad/s^2/sqrt(Hz)")
+    gyroscope_random_walk: float = number(1e-4, 0.0, 0.1, "Bias drift, rad/s^2/sqrt(Hz)")
     accel_scale_noise: float = number(0.02, 0.0, 1.0, "Added noise per acceleration, sqrt(s)")
     gyro_scale_noise: float = number(3e-3, 0.0, 1.0, "Added noise per rate of turn, sqrt(s)")
     initial_accel_bias: float = number(0.1, 1e-6, 10.0, "Bias to expect, 1 sigma, m/s^2")
     initial_gyro_bias: float = number(0.01, 1e-6, 1.0, "Without a gyro model, 1 sigma, rad/s")
     overlap_inflation: float = number(
-        40.0, 1.0, 1e4, "Number of successive displacements that share one error"
+        25.0, 1.0, 1e4, "Number of successive displacements that share one error"
     )
     persistent_share: float = number(
-        0.3, 0.0, 0.99, "Share of a displacement's variance that stays, fixed to the IMU's axes"
+        0.15, 0.0, 0.99, "Share of a displacement's variance that stays, fixed to the IMU's axes"
     )
     persistence: float = number(300.0, 1.0, 1e6, "How long that part stays, s")
     catch_up: float = number(

@@ -59,10 +59,6 @@ class EkfState:
     def correct(self, error: np.ndarray) -> None:
         _correct(self.rotations, self.mean, self.covariance, error)
 
-    def unlearn_bias(self, axis: np.ndarray, variance: float, error: np.ndarray) -> None:
-        """Take back what an update learned of the gyro's bias about `axis`, up to `variance`."""
-        _unlearn(self.covariance, error, axis, variance)
-
     def move_world(self, turn: np.ndarray, origin: np.ndarray, known: np.ndarray) -> None:
         """Turn the world about the vertical through the IMU, and move the IMU to `origin`.
 
@@ -187,15 +183,3 @@ def _correct(
             rotations[index], 0, 0, product(exp(error[attitude : attitude + 3]), rotations[index])
         )
     add(mean, error, 1.0)
-
-
-@vectorised
-def _unlearn(covariance: np.ndarray, error: np.ndarray, axis: np.ndarray, before: float) -> None:
-    follows = np.zeros(len(error))
-    for index in range(3):
-        add(follows, covariance[GYRO_BIAS + index], axis[index])
-    after = (follows[GYRO_BIAS : GYRO_BIAS + 3] * axis).sum()
-    add(error, follows, -(error[GYRO_BIAS : GYRO_BIAS + 3] * axis).sum() / after)
-    follows *= np.sqrt(max(before - after, 0.0)) / after
-    for state in range(len(error)):
-        add(covariance[state], follows, follows[state])

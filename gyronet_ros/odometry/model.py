@@ -25,13 +25,14 @@ class DisplacementModel:
     net1: dict[str, np.ndarray]  # Empty for a file from TLIO.
     net2: Net2 = field(default_factory=Net2.untrained)
     sigma_scale: np.ndarray = field(default_factory=lambda: np.ones(3))
+    sigma_floor: float = MIN_SIGMA  # m
     familiarity: Familiarity | None = None
     part: ModelPart | None = None  # None until it is stored.
     tlio_file: Path | None = None
 
     def sigma(self, log_sigma: np.ndarray) -> np.ndarray:
         """Calibrated, in m, along the axes of the network's frame."""
-        spread = np.exp(2 * np.minimum(log_sigma, 5.0)) + MIN_SIGMA**2
+        spread = np.exp(2 * np.minimum(log_sigma, 5.0)) + self.sigma_floor**2
         return np.asarray(self.sigma_scale * np.sqrt(spread))
 
     def card_entries(self) -> dict[str, Any]:
@@ -44,6 +45,7 @@ class DisplacementModel:
             "past_s": self.spec.past,
             "usual_up": self.spec.usual_up.tolist(),
             "sigma_scale": self.sigma_scale.tolist(),
+            "sigma_floor_m": self.sigma_floor,
             "familiar_radius": self.familiarity.radius,
         }
 
@@ -85,6 +87,7 @@ def load_displacement_model(model: str) -> DisplacementModel:
         first,
         Net2(second),
         part.numbers("sigma_scale", (3,), 1e-3, 1e3),
+        part.number("sigma_floor_m", 1e-3, 10.0),
         Familiarity(prototypes.astype(np.float64), part.number("familiar_radius", 1e-3, 1e3)),
         part,
     )

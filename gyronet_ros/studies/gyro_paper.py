@@ -6,7 +6,14 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from gyronet_ros.evaluation.gyro_evaluation import ATTITUDE, CLEAN, FIXED, RAW, gyro_tables, score_gyro
+from gyronet_ros.evaluation.gyro_evaluation import (
+    ATTITUDE,
+    CLEAN,
+    FIXED,
+    RAW,
+    gyro_tables,
+    score_gyro,
+)
 from gyronet_ros.evaluation.tables import Table
 from gyronet_ros.gyro import memory
 from gyronet_ros.gyro.bias_prior import fit_bias_prior
@@ -42,7 +49,9 @@ def tables(bench: Workbench) -> Iterator[Table]:
             if name == "euroc" or label == GYRO_NET:
                 own = settings if absolute else replace(settings, absolute_weight=0.0)
                 checkpoints = bench.work / kind.__name__
-                networks[label] = train_gyro_net(training, calibration, own, "cpu", checkpoints, kind)
+                networks[label] = train_gyro_net(
+                    training, calibration, own, "cpu", checkpoints, kind
+                )
         prior = fit_bias_prior(training, calibration.matrix, offsets)
         timing = (training[0].imu.rate, settings.pooling, settings.steadying)
         model = GyroModel(None, plain_weights(networks[GYRO_NET]), *timing, prior, calibration)
@@ -51,8 +60,13 @@ def tables(bench: Workbench) -> Iterator[Table]:
         for recording in bench.recordings(config.test):
             rates = {RAW: recording.imu.gyro, FIXED: calibration.apply(recording.imu.gyro)}
             rates |= {label: _unsteadied(net, recording, timing) for label, net in networks.items()}
-            cleaned, shipped = (clean_series(recording.imu, x) for x in (model, load_gyro_model(name)))
-            rates |= {f"+ steadying ({CLEAN})": cleaned.clean, f"+ tracker ({ATTITUDE})": cleaned.tracked}
+            cleaned, shipped = (
+                clean_series(recording.imu, x) for x in (model, load_gyro_model(name))
+            )
+            rates |= {
+                f"+ steadying ({CLEAN})": cleaned.clean,
+                f"+ tracker ({ATTITUDE})": cleaned.tracked,
+            }
             rates |= {f"shipped, {CLEAN}": shipped.clean, f"shipped, {ATTITUDE}": shipped.tracked}
             results.append(score_gyro(recording, rates, {}))
         for table in gyro_tables(results):

@@ -51,5 +51,7 @@ def _with_poor_reference(recording: Referenced) -> Referenced:
     poses, random = recording.truth[recording.known][::10], np.random.default_rng(0)
     noise = Rotation.from_rotvec(random.normal(0, ANGLE_NOISE, (len(poses), 3)))
     positions = random.normal(poses.positions, POSITION_NOISE)
-    poor = PoseSeries(poses.stamps + DELAY, positions, (poses.rotations * MOUNTING * noise).as_quat())
+    poor = PoseSeries(
+        poses.stamps + DELAY, positions, (poses.rotations * MOUNTING * noise).as_quat()
+    )
     return aligned(recording.name, recording.imu, poor)

@@ -24,7 +24,9 @@ def tables(bench: Workbench) -> Iterator[Table]:
     splits = [bench.recordings(config.test), bench.recordings(TROLLEY_TEST)]
     rows: dict[str, list[Cell]] = {}
     for loss in ("mse", "likelihood"):
-        model = load_displacement_model(bench.model("pedestrian", PART, loss=loss, steps=STEPS, net2="always"))
+        model = load_displacement_model(
+            bench.model("pedestrian", PART, loss=loss, steps=STEPS, net2="always")
+        )
         adapted = bench.work / f"trolley_{loss}"
         adapt_displacement_part(model, bench.recordings(TROLLEY_TRAINING), {}, adapted)
         variants = {
@@ -44,6 +46,8 @@ def _scores(model: DisplacementModel, recordings: Sequence[Referenced], live: bo
     each = []
     for recording in recordings:
         odometer = Odometer(None, model)
-        each.append(evaluate_odometry(recording, odometer, Tuner(odometer.estimator) if live else None))
+        each.append(
+            evaluate_odometry(recording, odometer, Tuner(odometer.estimator) if live else None)
+        )
     means = mean_scores([result.scores for result in each])
     return [f"{means[name]['ate']:.2f} / {means[name]['rte5']:.2f}" for name in (STILL, FILTER)]

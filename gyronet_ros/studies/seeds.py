@@ -6,21 +6,20 @@ Seed 0 is the shipped model. For the others only the last training is repeated, 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gyronet_ros.gyro.training import GyroTraining
-from gyronet_ros.odometry.examples import Examples
-from gyronet_ros.odometry.training import train_resnet
-from gyronet_ros.odometry.training_settings import DisplacementTraining
-from gyronet_ros.torch_support import plain_weights
-from gyronet_ros.training.gyro_part import fit_gyro_model
-
 from gyronet_ros.evaluation import gyro_evaluation as gyro
 from gyronet_ros.evaluation import odometry_evaluation as odometry
 from gyronet_ros.evaluation.tables import Cell, Scores, Table, mean_scores
 from gyronet_ros.gyro.model import GyroModel, load_gyro_model
+from gyronet_ros.gyro.training import GyroTraining
+from gyronet_ros.odometry.examples import Examples
 from gyronet_ros.odometry.model import DisplacementModel, load_displacement_model
 from gyronet_ros.odometry.odometer import Odometer
+from gyronet_ros.odometry.training import train_resnet
+from gyronet_ros.odometry.training_settings import DisplacementTraining
 from gyronet_ros.studies.workbench import Workbench, spread
+from gyronet_ros.torch_support import plain_weights
 from gyronet_ros.training.config import load_config
+from gyronet_ros.training.gyro_part import fit_gyro_model
 
 SEEDS = (0, 1, 2)
 COLUMNS = ["baseline", "shipped (seed 0)", "three seeds, mean ± deviation"]
@@ -42,12 +41,20 @@ def tables(bench: Workbench) -> Iterator[Table]:
                 results = [odometry.evaluate_odometry(x, Odometer(gyro_model, model)) for x in test]
                 trajectories.append(mean_scores([result.scores for result in results]))
         if attitudes:
-            for method, key in ((gyro.ATTITUDE, "aoe"), (gyro.CLEAN, "aoe"), (gyro.CLEAN, "wander")):
+            for method, key in (
+                (gyro.ATTITUDE, "aoe"),
+                (gyro.CLEAN, "aoe"),
+                (gyro.CLEAN, "wander"),
+            ):
                 rows[f"{name}: {method}, {key}"] = _row(attitudes, gyro.FIXED, method, key)
         if trajectories:
             for key in ("ate", "rte5"):
-                rows[f"{name}: /odom, {key}"] = _row(trajectories, odometry.STILL, odometry.FILTER, key)
-    yield Table("Test splits; the baselines are the fixed calibration and standing still", COLUMNS, rows)
+                rows[f"{name}: /odom, {key}"] = _row(
+                    trajectories, odometry.STILL, odometry.FILTER, key
+                )
+    yield Table(
+        "Test splits; the baselines are the fixed calibration and standing still", COLUMNS, rows
+    )
 
 
 def _gyro_model(bench: Workbench, name: str, seed: int) -> GyroModel:

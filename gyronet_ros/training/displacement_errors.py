@@ -17,6 +17,7 @@ NET2_STEPS = 1500
 MIN_WINDOWS = 100
 MIN_GAIN = 0.03  # of the RMS error, for NET2 to be kept
 STRETCHES = 6
+SIGMA_FLOORS = (0.01, 0.03, 0.06, 0.1, 0.15, 0.2)  # m
 
 
 @dataclass(frozen=True)
@@ -86,13 +87,26 @@ def tuned(
     for held_out in (stretch == index for index in range(STRETCHES)):
         after[held_out] -= fit(errors[~held_out]).predict(errors.features[held_out])
     better = always or rms(after) < (1 - MIN_GAIN) * rms(before)
-    sizes = np.abs(after if better else before) / model.sigma(errors.features[:, -3:])
-    # Wide enough for both the bulk and the tails, which are heavier than a Gaussian's.
-    scale = np.maximum(np.quantile(sizes, 0.68, axis=0), np.quantile(sizes, 0.99, axis=0) / 3)
-    if any_heading:
-        scale[:2] = scale[:2].mean()
-    model = replace(model, sigma_scale=(model.sigma_scale * scale).clip(0.05, 100.0))
+    model = _calibrated(model, errors.features[:, -3:], after if better else before, any_heading)
     return replace(model, net2=fit(errors)) if better else model, rms(before), rms(after)
+
+
+def _calibrated(
+    model: DisplacementModel, log_sigma: np.ndarray, errors: np.ndarray, any_heading: bool
+) -> DisplacementModel:
+    """Wide enough for both the bulk and the tails, which are heavier than a Gaussian's.
+
+    A floor covers the tails of windows that the network is too sure of, at no cost to the rest.
+    """
+    candidates = []
+    for floor in SIGMA_FLOORS:
+        unscaled = replace(model, sigma_scale=np.ones(3), sigma_floor=floor)
+        bulk, tail = np.quantile(np.abs(errors) / unscaled.sigma(log_sigma), [0.68, 0.99], axis=0)
+        scale = np.maximum(bulk, tail / 3).clip(0.05, 100.0)
+        if any_heading:
+            scale[:2] = scale[:2].mean()
+        candidates.append(replace(unscaled, sigma_scale=scale))
+    return min(candidates, key=lambda each: np.median(each.sigma(log_sigma), axis=0).prod())
 
 
 def rms(errors: np.ndarray) -> float:

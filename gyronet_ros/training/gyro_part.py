@@ -42,7 +42,9 @@ def train_gyro_part(
     rate = round(float(np.median([recording.imu.rate for recording in recordings])), 2)
     rate = rate if rate <= MAX_RATE else PAPER_RATE
     with checkpoint_folder(output, PART) as checkpoints:
-        fit = partial(fit_gyro_model, rate=rate, settings=settings, device=device, checkpoints=checkpoints)
+        fit = partial(
+            fit_gyro_model, rate=rate, settings=settings, device=device, checkpoints=checkpoints
+        )
         scores: dict[str, list[float]] = {NOTHING: [], FIXED: [], NETWORK: []}
         for training, held_out in folds(recordings, settings.folds):
             _, model = fit(training, NETWORK)
@@ -55,7 +57,8 @@ def train_gyro_part(
                 latest = ", ".join(f"{name} {values[-1]:.2f}" for name, values in scores.items())
                 logger.info("held-out AOE in degrees on %s: %s", recording.name, latest)
         means = {name: round(float(np.mean(values)), 3) for name, values in scores.items()}
-        winner = min(means, key=means.__getitem__)
+        allowed = means if settings.store == "auto" else (FIXED, NETWORK)
+        winner = min(allowed, key=means.__getitem__)
         if winner != NOTHING:
             network, model = fit(recordings, winner)
             card = {

@@ -20,7 +20,10 @@ class Rig:
         self.diagnostics = harness.record(DiagnosticArray, "/diagnostics")
         self.recorders = [self.diagnostics]
         if "gyro_node" in nodes:
-            self.clean, self.attitude = self.record(Imu, "imu/clean"), self.record(Imu, "imu/attitude")
+            self.clean, self.attitude = (
+                self.record(Imu, "imu/clean"),
+                self.record(Imu, "imu/attitude"),
+            )
         if "displacement_node" in nodes:
             self.displacements = self.record(PoseWithCovarianceStamped, "imu/displacement")
         if "ekf_node" in nodes:

@@ -42,7 +42,10 @@ def test_the_node_equals_the_offline_classes(harness, parameters):
     np.testing.assert_allclose(orientation.as_matrix(), expected.rotations[-1], atol=1e-4)
     assert last.header.frame_id == "imu_link"
     assert np.linalg.eigvalsh(last.orientation_covariance.reshape(3, 3)).min() > 0
-    assert (rig.value("gyro_node", "model_state"), rig.value("gyro_node", "dropped")) == ("applied", "0")
+    assert (rig.value("gyro_node", "model_state"), rig.value("gyro_node", "dropped")) == (
+        "applied",
+        "0",
+    )
     assert rig.nodes["gyro_node"].stop() == 0
     assert "Traceback" not in rig.nodes["gyro_node"].output()
 
@@ -52,7 +55,11 @@ def test_without_a_model_a_message_passes_unchanged_but_for_its_nans(harness):
     for length in range(1, 10):  # Every alignment of the numbers after the frame.
         message = Imu(orientation_covariance=np.arange(9.0), angular_velocity_covariance=np.ones(9))
         message.header.frame_id, message.header.stamp = "f" * length, wire.time_of(10**9 + length)
-        message.orientation.x, message.linear_acceleration.z, message.angular_velocity.y = 0.6, 9.8, 0.1
+        message.orientation.x, message.linear_acceleration.z, message.angular_velocity.y = (
+            0.6,
+            9.8,
+            0.1,
+        )
         sent.append(message)
     sent[-1].orientation.w = float("nan")
     harness.feed(rig.publisher, [(0.01, serialize_message(message)) for message in sent])

@@ -35,7 +35,9 @@ def test_a_live_imu_in_a_namespace(harness, name, kind, topic, nodes, count):
     publisher = harness.node.create_publisher(Imu, "/driver/imu", OUTPUT)
     harness.wait(lambda: process.output().count("]: ready") == nodes, "the nodes")
     harness.connect(publisher)
-    harness.feed(publisher, ((0.002, wire.bare_imu(t, b"imu", list(x))) for t, x in flight().imu[:800]))
+    harness.feed(
+        publisher, ((0.002, wire.bare_imu(t, b"imu", list(x))) for t, x in flight().imu[:800])
+    )
     harness.drain(output)
     assert len(output.data) == count
     assert process.stop() == 0

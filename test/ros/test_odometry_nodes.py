@@ -79,7 +79,9 @@ class TestOneRunningStack:
         assert np.isfinite(rig.attitude.imu().samples).all()
         stamps, offline = run_odometry(fault.imu)
         assert np.array_equal(rig.odom.stamps(), stamps)
-        np.testing.assert_allclose(rig.odom.poses()[-1], offline[-1, :7], atol=0.05 + fault.harm / 10)
+        np.testing.assert_allclose(
+            rig.odom.poses()[-1], offline[-1, :7], atol=0.05 + fault.harm / 10
+        )
         rig.expect("gyro_node", fault.says)
 
     def test_the_second_pass_of_a_loop_equals_the_first(self, rig):
@@ -155,7 +157,9 @@ def test_each_node_can_be_killed_and_restarted_in_mid_run(harness):
             rig.play(part := next(parts))
         assert wire.stamp_of(tf.messages()[-1].transforms[0].header.stamp) == part.stamps[-1]
         index = np.searchsorted(imu.stamps, part.stamps[-1])
-        true_speed = 200 * np.linalg.norm(np.diff(flight(0, 90.0).truth.positions[index - 1 : index + 1], axis=0))
+        true_speed = 200 * np.linalg.norm(
+            np.diff(flight(0, 90.0).truth.positions[index - 1 : index + 1], axis=0)
+        )
         twist = rig.odom.messages()[-1].twist.twist.linear
         assert np.linalg.norm([twist.x, twist.y, twist.z]) == pytest.approx(true_speed, abs=0.6)
 
@@ -166,7 +170,9 @@ def test_two_stacks_in_two_namespaces_do_not_interfere(harness):
     first.play(IMU[:1000])
     second.play(flight(1).imu[:1200])
     assert (len(first.odom.data), len(second.odom.data)) == (500, 700)
-    frames = [(x.header.frame_id, x.child_frame_id) for each in tf.messages() for x in each.transforms]
+    frames = [
+        (x.header.frame_id, x.child_frame_id) for each in tf.messages() for x in each.transforms
+    ]
     assert frames.count(("first/odom", "first/gyronet_imu")) == 500
     assert frames.count(("second/odom", "second/gyronet_imu")) == 700
 

@@ -26,8 +26,12 @@ def asl_folder(folder):
 
 
 def ros_1_bag(folder):
-    builder = BagBuilder(folder / "flight.bag").imu(RECORDING.imu).images(RECORDING.imu.stamps[::10])
-    return builder.poses(RECORDING.truth[::10], "/vicon/rig", "geometry_msgs/TransformStamped").write()
+    builder = (
+        BagBuilder(folder / "flight.bag").imu(RECORDING.imu).images(RECORDING.imu.stamps[::10])
+    )
+    return builder.poses(
+        RECORDING.truth[::10], "/vicon/rig", "geometry_msgs/TransformStamped"
+    ).write()
 
 
 @pytest.mark.parametrize("write", [asl_folder, ros_1_bag])
@@ -43,7 +47,9 @@ def test_replay_waits_and_then_plays_everything(harness, write, tmp_path):
     assert np.array_equal(imu.imu().samples, RECORDING.imu.samples)
     assert [image.data[0] for image in images.messages()] == list(range(40))
     assert np.array_equal(images.stamps(), RECORDING.imu.stamps[::10])
-    np.testing.assert_allclose(wire.pose_numbers(poses.messages()[1].pose)[:3], RECORDING.truth.positions[10])
+    np.testing.assert_allclose(
+        wire.pose_numbers(poses.messages()[1].pose)[:3], RECORDING.truth.positions[10]
+    )
     assert {wire.stamp_of(each.clock) for each in clock.messages()} <= set(RECORDING.imu.stamps)
     assert clock.data
 
@@ -58,7 +64,11 @@ def test_replay_loops_until_ctrl_c(harness):
 
 @pytest.mark.parametrize(
     ("name", "topic"),
-    [("ros1_phidgets_250hz", ""), ("ros2_db3_static_50hz", ""), ("ros2_db3_vehicle_20hz", "/imu/data")],
+    [
+        ("ros1_phidgets_250hz", ""),
+        ("ros2_db3_static_50hz", ""),
+        ("ros2_db3_vehicle_20hz", "/imu/data"),
+    ],
 )
 def test_the_real_bags_replay(harness, data, name, topic):
     imu, bag = harness.record(Imu, "imu/raw"), data / "bags" / name
@@ -70,7 +80,11 @@ def test_the_real_bags_replay(harness, data, name, topic):
 def test_the_demo_scores_what_the_nodes_published(tmp_path):
     result = execute("gyronet", "demo", "sim:0:20", "--model", "demo", "--rate", 5, "-o", tmp_path)
     assert "4000 of 4000 samples came out" in result.stdout, result.stderr
-    rows = {row.split("|")[1].strip(): row.split("|")[2] for row in result.stdout.splitlines() if "|" in row}
+    rows = {
+        row.split("|")[1].strip(): row.split("|")[2]
+        for row in result.stdout.splitlines()
+        if "|" in row
+    }
     raw, clean = (float(rows[name].split("/")[0]) for name in ("raw", "/imu/clean"))
     assert clean < 0.1 * raw
     assert float(rows["/odom"]) < float(rows["standing still"])
