@@ -26,8 +26,6 @@
     frame_id: ""
     # arrival stamps each sample as it comes (header, arrival)
     stamp_source: "header"
-    # Fastest change of the offset on imu/clean, rad/s^2 (0 to 1)
-    offset_slew: 1.0
     # disable fades the correction out; hold freezes it, for a filter that a step would hurt
     # (disable, hold, ignore)
     on_wrong_model: "disable"
@@ -39,6 +37,8 @@
     initial_bias: 0.01
     # How freely the vehicle changes speed, m/s*sqrt(s); higher trusts the gyro (0.001 to 100)
     velocity_noise: 0.3
+    # How far the IMU's filter delays its samples, s; used without a model (0 to 0.1)
+    latency: 0.003
     # A steady turn this far from the known bias is never taken for rest, rad/s (0 to 1)
     slowest_turn: 0.005
 
@@ -74,7 +74,7 @@
     # White noise, rad/s/sqrt(Hz) (0 to 1)
     gyroscope_noise_density: 0.0003
     # Bias drift, rad/s^2/sqrt(Hz) (0 to 0.1)
-    gyroscope_random_walk: 4.0e-05
+    gyroscope_random_walk: 0.0001
     # Added noise per acceleration, sqrt(s) (0 to 1)
     accel_scale_noise: 0.02
     # Added noise per rate of turn, sqrt(s) (0 to 1)
@@ -84,9 +84,9 @@
     # Without a gyro model, 1 sigma, rad/s (1e-06 to 1)
     initial_gyro_bias: 0.01
     # Number of successive displacements that share one error (1 to 10000)
-    overlap_inflation: 40.0
+    overlap_inflation: 25.0
     # Share of a displacement's variance that stays, fixed to the IMU's axes (0 to 0.99)
-    persistent_share: 0.3
+    persistent_share: 0.15
     # How long that part stays, s (1 to 1e+06)
     persistence: 300.0
     # Time over which the output takes in a correction of the past path, s (0 to 1e+06)

@@ -6,8 +6,9 @@ terms: CC BY 4.0, as reported by others
 recordings: [tumvi/*room1*, tumvi/*room3*, tumvi/*room5*]
 test: [tumvi/*room2*, tumvi/*room4*, tumvi/*room6*]
 gyro:
-  # The export is calibrated already, and two recordings don't predict the third one's bias.
-  store: always
+  # The export is calibrated already, so the bias of the day is nearly all that is left.
+  longest_span: 8.0
+  offset_share: 0.5
   steps: 120
   learning_rate: 5.0e-4
   absolute_weight: 1.0

@@ -17,7 +17,9 @@ MATRIX_PRIOR = 0.03  # Keeps an axis that was never turned about at the identity
 _SHARED, _OWN = 9, 4  # Unknowns: the matrix; and each recording's offset and clock error.
 
 
-def fit_calibration(recordings: Sequence[Referenced]) -> tuple[LinearCalibration, np.ndarray]:
+def fit_calibration(
+    recordings: Sequence[Referenced], longest_span: float = SPANS[-1]
+) -> tuple[LinearCalibration, np.ndarray]:
     """The calibration, and each recording's own offset.
 
     Gauss-Newton with those offsets free, so that the day's bias doesn't bend the matrix.
@@ -25,7 +27,8 @@ def fit_calibration(recordings: Sequence[Referenced]) -> tuple[LinearCalibration
     unknowns = np.zeros(_SHARED + _OWN * len(recordings))
     prior = np.r_[np.full(_SHARED, MATRIX_PRIOR), np.tile([1, 1, 1, 0.02], len(recordings))] ** -2.0
     # Short spans first: over long ones an uncorrected bias wraps the error around.
-    for spans in (SPANS[:1], SPANS[:2], SPANS, SPANS):
+    allowed = [span for span in SPANS if span <= longest_span]
+    for spans in (SPANS[:1], SPANS[:2], allowed, allowed):
         information, gradient = np.diag(prior), -prior * unknowns
         for index, recording in enumerate(recordings):
             columns = np.r_[:_SHARED, _SHARED + _OWN * index + np.arange(_OWN)]

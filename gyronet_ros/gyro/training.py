@@ -14,7 +14,7 @@ from gyronet_ros.gyro.loss import ABSOLUTE_SPAN, orientation_losses
 from gyronet_ros.gyro.model import LinearCalibration
 from gyronet_ros.gyro.network import GyroNet
 from gyronet_ros.recordings.referenced import Referenced
-from gyronet_ros.settings import Settings, choice, number
+from gyronet_ros.settings import Settings, number
 from gyronet_ros.torch_support import checked_device, fingerprint, optimise
 
 CALIBRATION_LEARNING_RATE = 2e-6  # The matrix starts from its least-squares fit, and needs 1e-4.
@@ -24,9 +24,8 @@ CALIBRATION_LEARNING_RATE = 2e-6  # The matrix starts from its least-squares fit
 class GyroTraining(Settings):
     seed: int = number(0, 0, 2**31, "Seed of the weights, the crops and the noise")
     folds: int = number(3, 2, 20, "Parts of the data that are held out in turn")
-    store: str = choice(
-        "auto", ("auto", "always"), "auto stores nothing if no model validates best"
-    )
+    longest_span: float = number(32.0, 2.0, 600.0, "Longest turn that the calibration fits, s")
+    offset_share: float = number(1.0, 0.0, 1.0, "Share of the mean bias to expect on another day")
     steps: int = number(400, 1, 10**6, "Optimiser steps")
     batch: int = number(4, 1, 256, "Crops in a step")
     crop: int = number(2048, ABSOLUTE_SPAN, 2**16, "Samples in a crop")

@@ -43,7 +43,8 @@ def tables(bench: Workbench) -> Iterator[Table]:
         config = load_config(name)
         settings = GyroTraining.from_mapping(config.gyro)
         training = [_first_seconds(recording) for recording in bench.recordings(config.recordings)]
-        calibration, offsets = fit_calibration(training)
+        calibration, offsets = fit_calibration(training, settings.longest_span)
+        calibration = replace(calibration, offset=settings.offset_share * calibration.offset)
         networks = {}
         for label, (kind, absolute) in VARIANTS.items():
             if name == "euroc" or label == GYRO_NET:

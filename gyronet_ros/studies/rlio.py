@@ -16,7 +16,11 @@ from gyronet_ros.training.config import load_config
 
 TROLLEY_TRAINING = ["oxiod/trolley/data2/syn/imu[1-5].csv"]
 TROLLEY_TEST = ["oxiod/trolley/data2/syn/imu6.csv", "oxiod/trolley/data1/syn/imu7.csv"]
-STEPS = 3000  # For both losses alike; the shipped model trains for longer.
+SMALL = {
+    "steps": 3000,
+    "width": 8,
+    "net2": "always",
+}  # The shipped model is wider, and trains for longer.
 
 
 def tables(bench: Workbench) -> Iterator[Table]:
@@ -24,9 +28,7 @@ def tables(bench: Workbench) -> Iterator[Table]:
     splits = [bench.recordings(config.test), bench.recordings(TROLLEY_TEST)]
     rows: dict[str, list[Cell]] = {}
     for loss in ("mse", "likelihood"):
-        model = load_displacement_model(
-            bench.model("pedestrian", PART, loss=loss, steps=STEPS, net2="always")
-        )
+        model = load_displacement_model(bench.model("pedestrian", PART, loss=loss, **SMALL))
         adapted = bench.work / f"trolley_{loss}"
         adapt_displacement_part(model, bench.recordings(TROLLEY_TRAINING), {}, adapted)
         variants = {

@@ -57,8 +57,7 @@ def train_gyro_part(
                 latest = ", ".join(f"{name} {values[-1]:.2f}" for name, values in scores.items())
                 logger.info("held-out AOE in degrees on %s: %s", recording.name, latest)
         means = {name: round(float(np.mean(values)), 3) for name, values in scores.items()}
-        allowed = means if settings.store == "auto" else (FIXED, NETWORK)
-        winner = min(allowed, key=means.__getitem__)
+        winner = min(means, key=means.__getitem__)
         if winner != NOTHING:
             network, model = fit(recordings, winner)
             card = {
@@ -85,7 +84,8 @@ def fit_gyro_model(
     device: str,
     checkpoints: Path,
 ) -> tuple[GyroNet, GyroModel]:
-    calibration, offsets = fit_calibration(recordings)
+    calibration, offsets = fit_calibration(recordings, settings.longest_span)
+    calibration = replace(calibration, offset=settings.offset_share * calibration.offset)
     prior = fit_bias_prior(recordings, calibration.matrix, offsets)
     resampled = [recording.with_imu(at_rate(recording.imu, rate)) for recording in recordings]
     if content == NETWORK:
