@@ -75,7 +75,7 @@ def test_camera_info_from_ros_1_keeps_its_values(gyronet, tmp_path):
     assert len(topics["/imu0"]) == len(topics["/imu/clean"]) == len(IMU)
 
 
-@pytest.mark.parametrize("kind", list(KINDS)[1:])
+@pytest.mark.parametrize("kind", ["sqlite3", "MCAP"])
 def test_a_split_bag_without_its_metadata_opens(kind, tmp_path):
     (tmp_path / "split").mkdir()
     for index in range(11):

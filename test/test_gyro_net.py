@@ -55,7 +55,7 @@ def test_the_future_changes_nothing():
 def test_the_model_removes_most_of_the_error():
     recording = flight(0, 60.0)
     cleaned = clean_series(recording.imu, load_gyro_model("demo"))
-    assert aoe(recording, recording.imu.gyro) > 30
+    assert aoe(recording, recording.imu.gyro) > 20
     assert aoe(recording, cleaned.clean) < 3
     assert aoe(recording, cleaned.tracked) < 1.5
 

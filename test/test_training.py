@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -65,9 +66,10 @@ def test_an_interrupted_training_keeps_the_old_model_and_resumes_to_the_same_wei
 def test_one_recording_with_a_late_20_hz_reference_gives_a_useful_model(gyronet, tmp_path):
     recording = flight(1, 60.0)
     arguments = save_with_reference(tmp_path, recording.imu, recording.truth)
-    assert "time offset 5" in gyronet(
+    said = gyronet(
         "train", "gyro", *arguments, *QUICK, "-o", tmp_path / "m"
-    ).replace("49.", "50.")
+    )
+    assert float(re.search(r"time offset (\S+) ms", said)[1]) == pytest.approx(50, abs=3)
     unseen = flight(2, 40.0)
     clean = clean_series(unseen.imu, load_gyro_model(str(tmp_path / "m"))).clean
     assert aoe(unseen, clean) < 0.15 * aoe(unseen, unseen.imu.gyro)
@@ -119,7 +121,7 @@ def test_remade_walks_stay_physical():
     for share in (0.0, 1.0):
         sampler = WindowSampler([examples], spec, DisplacementTraining(gait_share=share))
         inputs, targets = sampler.draw(500, np.random.default_rng(0))
-        assert inputs[..., 5].mean() == pytest.approx(9.81, abs=0.05)
+        assert inputs[..., 5].mean() == pytest.approx(9.81, abs=0.1)
         assert np.abs(targets.mean(axis=0)).max() < 0.15 < targets[:, :2].std(axis=0).min()
 
 

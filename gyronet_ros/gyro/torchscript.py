@@ -16,7 +16,7 @@ class TorchScriptBackend:
         self._device = device
 
     def step(self, sample: np.ndarray, gain: float, count: int) -> np.ndarray:
-        values = torch.tensor([*sample.tolist(), gain], device=self._device)
+        values = torch.tensor([*sample.tolist(), gain], dtype=torch.float32, device=self._device)
         # The optimising executor would stall a live stream whenever it meets a new branch.
         with torch.inference_mode(), torch.jit.optimized_execution(False):
             output = self._network.step(values[:6], values[6:], count == 0)
