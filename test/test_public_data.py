@@ -156,6 +156,6 @@ def test_the_bag_at_rest_stays_put(data, name):
 def test_the_car_is_never_a_confident_pose(data, name):
     imu = open_recording(data / "bags/ros2_db3_vehicle_20hz", "/imu/data").imu()
     estimator = odometer(name, False)
-    for _ in estimator.run(stream(imu)):
-        pass
-    assert estimator.warnings()
+    for stamp in estimator.run(stream(imu)):
+        # It drives off after 9 s, and has no ground truth.
+        assert estimator.warnings() or stamp - imu.stamps[0] < 13e9

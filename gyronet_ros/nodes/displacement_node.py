@@ -35,7 +35,7 @@ class DisplacementNode(ImuNode):
         for accepted in rehearsal(model.spec.window + model.spec.past + 0.2):
             self._estimator.push(accepted)
         quaternion(self._estimator.rotation_world_imu)
-        self._estimator.novelty, self._published = 0.0, 0
+        self._published = 0
 
         self._tuner = None
         if tuning.reference_topic:
@@ -71,11 +71,7 @@ class DisplacementNode(ImuNode):
         super().tick()
 
     def findings(self) -> list[Finding]:
-        if self._estimator.novelty <= 1.0:
-            return []
-        return [
-            warning("the motion is unlike the model's training data, so the covariance is widened")
-        ]
+        return [warning(self._estimator.doubt)] if self._published else []
 
     def values(self) -> dict[str, object]:
         return {

@@ -18,7 +18,8 @@ from gyronet_ros.odometry.remounting import Remounting
 from gyronet_ros.odometry.windows import BODY_FRAME
 
 NOVELTY_GAIN = 0.1  # of each update in the running mean: one knock is not another motion
-DOUBT, MAX_DOUBT = 12.0, 10.0  # m of added sigma: per squared excess of novelty, and at most
+DOUBT, MAX_DOUBT = 2.0, 10.0  # m of added sigma: at first per excess of novelty, and at most
+STRAYED = 60  # unfamiliar updates in a row, after which no later position can be vouched for
 
 
 class Prediction(NamedTuple):
@@ -45,10 +46,21 @@ class DisplacementEstimator:
         self._count = 0
         self.rotation_world_imu = np.eye(3)  # By the tracker, at the last prediction.
         self.novelty = 0.0  # Above 1, the motion is unlike the training data.
+        self._strangeness = 0
+
+    @property
+    def doubt(self) -> str:
+        """Why the displacements, or the path that they add up to, can't be trusted."""
+        if self.novelty > 1.0:
+            return "the motion is unlike the model's training data, so the covariance is widened"
+        if self._strangeness >= STRAYED:
+            return "some motion since the start was unlike the model's training data"
+        return ""
 
     def push(self, accepted: Accepted) -> list[Prediction]:
         if accepted.continuity is Continuity.START:
-            self._remounting, self.novelty = Remounting(self.model.spec.usual_up), 0.0
+            self._remounting = Remounting(self.model.spec.usual_up)
+            self.novelty, self._strangeness = 0.0, 0
         predictions = []
         for row in self._leveller.push(accepted):
             window = self._remember(row)
@@ -95,4 +107,7 @@ class DisplacementEstimator:
         if self.model.familiarity:
             novelty = self.model.familiarity.novelty(spectra(window, self.model.spec.rate)[0])
             self.novelty += (novelty - self.novelty) * (NOVELTY_GAIN if self.novelty else 1.0)
-        return min(DOUBT * max(self.novelty - 1.0, 0.0) ** 2, MAX_DOUBT)
+        excess = max(self.novelty - 1.0, 0.0)
+        if self._strangeness < STRAYED:
+            self._strangeness = self._strangeness + 1 if excess else 0
+        return min(DOUBT * (excess + 3 * excess**3), MAX_DOUBT)

@@ -12,7 +12,7 @@ BAND_EDGES = (0.0, 0.3, 1.3, 3.5, 10.0)  # Hz: the mean, manoeuvres, steps, thei
 FLOORS = np.array([0.01, 0.01, 0.05, 0.05])  # rad/s and m/s^2: differences below these don't count
 FEATURES = len(BAND_EDGES) * len(FLOORS)
 PROTOTYPES = 1024
-FAMILIAR_SHARE, MARGIN = 0.99, 1.15
+FAMILIAR_SHARE, MARGIN = 0.9, 1.15
 
 
 def spectra(windows: np.ndarray, rate: float) -> np.ndarray:

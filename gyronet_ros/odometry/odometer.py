@@ -46,8 +46,4 @@ class Odometer:
 
     def warnings(self) -> list[str]:
         """What the nodes' diagnostics would have said."""
-        found = [self.ekf.doubt] if self.ekf.doubt else []
-        if self.unfamiliar_windows:
-            share = f"{self.unfamiliar_windows} of {self.windows} windows"
-            found.append(f"the motion is unlike the model's training data in {share}")
-        return found
+        return [doubt for doubt in (self.estimator.doubt, self.ekf.doubt) if doubt]
