@@ -62,8 +62,8 @@ class Plausibility:
         return Doubt(attitude, velocity, saturated) if attitude or velocity else None
 
 
-_SPAN, _COUNT, _MAGNITUDE, _FORCES, _LAST, _PEAKS, _RUNS = 0, 1, 2, 3, 9, 15, 21
-_PERIOD, _VERDICT, _SEEN_GRAVITY, _MISSING, _CLUMPED, _SIZE = range(23, 29)
+_SPAN, _COUNT, _MAGNITUDE, _TURNED, _FORCES, _LAST, _PEAKS, _RUNS = 0, 1, 2, 3, 4, 10, 16, 22
+_PERIOD, _VERDICT, _SEEN_GRAVITY, _MISSING, _CLUMPED, _SIZE = range(24, 30)
 
 
 @compiled
@@ -124,6 +124,7 @@ def _check_units(state: np.ndarray, frames: np.ndarray, sample: np.ndarray, peri
     state[_SPAN] += period
     state[_COUNT] += 1
     state[_MAGNITUDE] += length(sample[3:]) * period
+    state[_TURNED] += length(sample[:3]) * period
     span = state[_SPAN]
     if span < SHORTEST_SPAN:
         if state[_COUNT] > 2 * MAX_RATE * SHORTEST_SPAN:
@@ -143,7 +144,9 @@ def _check_units(state: np.ndarray, frames: np.ndarray, sample: np.ndarray, peri
         state[_SEEN_GRAVITY] = 1.0
         if state[_VERDICT] != _GYRO_IN_DEGREES:  # That one stays: a rest would hide it.
             state[_VERDICT] = _FINE
-        if 0.9 < as_degrees < 1.1 and as_radians < 0.75 * min(as_degrees, 1.0):
+        # The wilder the rates would be in rad/s, the less gravity has to contradict them.
+        believable = min(0.75 + 0.03 * state[_TURNED] / span, 0.97)
+        if 0.9 < as_degrees < 1.1 and as_radians < believable * min(as_degrees, 1.0):
             state[_VERDICT] = _GYRO_IN_DEGREES
     if span >= LONGEST_SPAN:
         state[:_LAST] = 0.0
