@@ -103,3 +103,9 @@ def test_for_openvins_a_wrong_model_is_held_constant():
     assert cleaner.wrong_model
     assert np.ptp(outputs[1000:], axis=0).max() == 0
     assert np.abs(np.diff(outputs, axis=0)).max() < 1e-4
+
+
+def test_asking_for_the_attitude_changes_nothing_on_imu_clean():
+    model, imu = load_gyro_model("demo"), flight().imu
+    batched = [each.sample[:3] for each in ImuCleaner(model).run(stream(imu))]
+    assert np.array_equal(batched, clean_series(imu, model).clean)

@@ -66,9 +66,7 @@ def test_an_interrupted_training_keeps_the_old_model_and_resumes_to_the_same_wei
 def test_one_recording_with_a_late_20_hz_reference_gives_a_useful_model(gyronet, tmp_path):
     recording = flight(1, 60.0)
     arguments = save_with_reference(tmp_path, recording.imu, recording.truth)
-    said = gyronet(
-        "train", "gyro", *arguments, *QUICK, "-o", tmp_path / "m"
-    )
+    said = gyronet("train", "gyro", *arguments, *QUICK, "-o", tmp_path / "m")
     assert float(re.search(r"time offset (\S+) ms", said)[1]) == pytest.approx(50, abs=3)
     unseen = flight(2, 40.0)
     clean = clean_series(unseen.imu, load_gyro_model(str(tmp_path / "m"))).clean

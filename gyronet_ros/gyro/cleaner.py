@@ -1,5 +1,6 @@
 """What `gyro_node` computes: `/imu/clean` first, then `/imu/attitude`."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,6 +20,9 @@ from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
 from gyronet_ros.settings import Settings, choice
 
 FADE_OUT = SECOND  # over which a wrong model's correction is withdrawn
+# Samples by which /imu/clean's offset trails the network's. So the network can run on a batch,
+# unless /imu/attitude is asked for: with its weights in the cache it is five times faster.
+BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -53,15 +57,20 @@ class ImuCleaner:
         self._refused_at: int | None = None
         self._drift_allowed = False
         self._tracked = np.zeros(6)
+        self._waiting: list[Accepted] = []
+        self._offsets: deque[np.ndarray] = deque()
+        self._cleaned_at = 0
 
     @property
     def tracker(self) -> AttitudeTracker:
+        self._catch_up()
         return self._check.tracker if self._check and self._check.wrong else self._tracker
 
     @property
     def rates(self) -> np.ndarray:
         """The last sample's true rate, as `/imu/attitude` has it."""
-        return self._tracked[:3] - self.tracker.bias
+        bias = self.tracker.bias
+        return self._tracked[:3] - bias
 
     @property
     def rotation_world_imu(self) -> np.ndarray:
@@ -87,34 +96,57 @@ class ImuCleaner:
     def clean(self, accepted: Accepted) -> np.ndarray:
         if not self.corrector:
             return accepted.sample
-        offset = self.corrector.offset
         if accepted.continuity is Continuity.START:
-            offset = self.corrector.fixed_offset
-            self._refused_at, self._drift_allowed = None, False
+            self._restart(self.corrector)
+        self._cleaned_at = accepted.stamp
+        # The last one stays, for samples that are cleaned but not tracked.
+        offset = self._offsets.popleft() if len(self._offsets) > 1 else self._offsets[0]
         corrected = self.corrector.apply(accepted.sample, offset)
         if self._refused_at is None or self._settings.on_wrong_model == "hold":
             return corrected
         share = max(0.0, 1 - (accepted.stamp - self._refused_at) / FADE_OUT)
         return accepted.sample + share * (corrected - accepted.sample)
 
+    def _restart(self, corrector: GyroCorrector) -> None:
+        self._catch_up()
+        self._offsets = deque([corrector.fixed_offset] * BATCH)
+        self._refused_at, self._drift_allowed = None, False
+
     def track(self, accepted: Accepted) -> None:
+        if self.corrector and accepted.continuity is Continuity.START:
+            self._restart(self.corrector)  # Also where the stream itself went on.
+            self._offsets.popleft()
+        self._waiting.append(accepted)
+        if len(self._waiting) >= BATCH - 1 or accepted.continuity is Continuity.START:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for accepted in waiting:
+            offset = None
+            if self.corrector:
+                if self._refused_at is None:
+                    self.corrector.observe(accepted)
+                offset = self.corrector.offset.copy()
+                self._offsets.append(offset)
+            self._track(accepted, offset)
+
+    def _track(self, accepted: Accepted, offset: np.ndarray | None) -> None:
         self._tracked = accepted.sample
-        if not self.corrector:
-            self._tracker.update(accepted)
-            return
         if self._check:
             self._check.update(accepted)
             if self._check.wrong:
-                self._refused_at = self._refused_at or accepted.stamp
+                self._refused_at = self._refused_at or self._cleaned_at
                 return
             if self._check.drifted and not self._drift_allowed:
                 self._drift_allowed = True
                 drift = float(np.linalg.norm(self._check.mismatch))
                 forget(self._tracker.covariance, GYRO_BIAS, 3, drift)
-        self.corrector.observe(accepted)
-        offset = self.corrector.offset
-        self._tracked = self.corrector.apply(accepted.sample, offset)
-        self._tracker.update(accepted._replace(sample=self._tracked), offset)
+        if self.corrector and offset is not None:
+            self._tracked = self.corrector.apply(accepted.sample, offset)
+            self._tracker.update(accepted._replace(sample=self._tracked), offset)
+        else:
+            self._tracker.update(accepted)
 
     def run(self, stream: Iterable[Accepted]) -> Iterator[Accepted]:
         """A whole recording, cleaned. Offline, a wrong model is refused."""
@@ -124,6 +156,9 @@ class ImuCleaner:
             if self._refused_at is not None:
                 raise ModelError(self.wrong_model)
             yield accepted._replace(sample=clean)
+        self._catch_up()
+        if self._refused_at is not None:
+            raise ModelError(self.wrong_model)
 
 
 class CleanedSeries(NamedTuple):

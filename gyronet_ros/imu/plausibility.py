@@ -18,6 +18,7 @@ UNSEEN_TURNING, UNSEEN_JERK = 1.5, 10.0  # rad/s^2 and m/s^3 that lost samples m
 
 _FINE, _ACCEL_IN_G, _NO_GRAVITY, _GYRO_IN_DEGREES, _BAD_RATE = range(5)
 _PROBLEMS = {
+    _FINE: "",
     _ACCEL_IN_G: "the accelerometer reads about 1, so it seems to be in g; set accel_unit to g",
     _NO_GRAVITY: "the accelerometer doesn't show gravity at 9.8 m/s^2; check accel_unit, and that "
     "the driver doesn't remove gravity",
@@ -40,11 +41,7 @@ class Plausibility:
         self._state = np.zeros(_SIZE)
         self._frames = np.zeros((2, 3, 3))
         self.saturated = 0
-
-    @property
-    def problem(self) -> str:
-        """Why nothing should be estimated from this stream; empty if it looks sound."""
-        return _PROBLEMS.get(int(self._state[_VERDICT]), "")
+        self.problem = ""  # Why nothing should be estimated from this stream, if so.
 
     @property
     def missing(self) -> int:
@@ -57,8 +54,9 @@ class Plausibility:
 
     def examine(self, sample: np.ndarray, period: float) -> Doubt | None:
         """`period` is the time since the last sample in s, or 0 if the stream starts here."""
-        attitude, velocity, saturated = _examine(self._state, self._frames, sample, period)
+        attitude, velocity, saturated, verdict = _examine(self._state, self._frames, sample, period)
         self.saturated += saturated
+        self.problem = _PROBLEMS[verdict]
         return Doubt(attitude, velocity, saturated) if attitude or velocity else None
 
 
@@ -69,12 +67,12 @@ _PERIOD, _VERDICT, _SEEN_GRAVITY, _MISSING, _CLUMPED, _SIZE = range(24, 30)
 @compiled
 def _examine(
     state: np.ndarray, frames: np.ndarray, sample: np.ndarray, period: float
-) -> tuple[float, float, bool]:
+) -> tuple[float, float, bool, int]:
     if period == 0.0:
         state[:_LAST] = 0.0
         for axis in range(6):
             state[_LAST + axis] = sample[axis]
-        return 0.0, 0.0, False
+        return 0.0, 0.0, False, int(state[_VERDICT])
     turn = _clipped(state, sample, 0) * period**2
     push = _clipped(state, sample, 1) * period**2
     saturated = turn + push > 0.0
@@ -89,7 +87,7 @@ def _examine(
         state[_MISSING] += round(period / state[_PERIOD]) - 1
     state[_CLUMPED] += period < 0.3 * state[_PERIOD]
     state[_PERIOD] += (period - state[_PERIOD]) * (0.02 if state[_PERIOD] else 1.0)
-    return turn, push, saturated
+    return turn, push, saturated, int(state[_VERDICT])
 
 
 @compiled

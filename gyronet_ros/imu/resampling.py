@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.samples import SECOND, ImuSeries
 
 RATE_TOLERANCE = 0.1
@@ -26,16 +27,35 @@ class Resampler:
             self._stamp, self._sample = stamp, sample
             self._area = sample * (stamp % self._period)
             return []
-        means = []
-        start, first = self._stamp, self._sample
-        for end in range(start - start % self._period + self._period, stamp + 1, self._period):
-            last = first + (sample - first) * ((end - start) / (stamp - start))
-            area = self._area + (first + last) * (0.5 * (end - start))
-            means.append((end, area / self._period))
-            start, first, self._area = end, last, np.zeros_like(area)
-        self._area = self._area + (first + sample) * (0.5 * (stamp - start))
+        first_end = self._stamp - self._stamp % self._period + self._period
+        ends = range(first_end, stamp + 1, self._period)
+        step, to_end = stamp - self._stamp, first_end - self._stamp
+        means = _means(self._area, self._sample, sample, step, to_end, self._period, len(ends))
         self._stamp, self._sample = stamp, sample
-        return means
+        return [(end, means[index]) for index, end in enumerate(ends)]
+
+
+@compiled
+def _means(
+    area: np.ndarray,
+    previous: np.ndarray,
+    sample: np.ndarray,
+    step: int,
+    to_end: int,
+    period: int,
+    count: int,
+) -> np.ndarray:
+    """The `count` means that this step completes. `area` carries the rest over to the next."""
+    means = np.empty((count, len(area)))
+    for axis in range(len(area)):
+        start, first = 0, previous[axis]
+        for index in range(count):
+            end = to_end + index * period
+            last = previous[axis] + (sample[axis] - previous[axis]) * (end / step)
+            means[index, axis] = (area[axis] + (first + last) * (0.5 * (end - start))) / period
+            start, first, area[axis] = end, last, 0.0
+        area[axis] += (first + sample[axis]) * (0.5 * (step - start))
+    return means
 
 
 class RateMatcher:

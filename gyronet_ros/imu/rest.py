@@ -8,7 +8,7 @@ smooth cruise look the same; callers rule those out with what they have learned 
 import numpy as np
 
 from gyronet_ros.imu.compiled import compiled
-from gyronet_ros.imu.kalman import GYRO_BIAS, forget, observe_state
+from gyronet_ros.imu.kalman import GYRO_BIAS, add, forget, observe_state
 from gyronet_ros.imu.rotations import apply, length, skew
 from gyronet_ros.imu.samples import GRAVITY, ImuSeries
 
@@ -23,6 +23,15 @@ MIN_TILT_RATE = 2e-3  # rad/s that gravity must turn by, beyond its noise, to ru
 def new_window() -> np.ndarray:
     """Rows of (duration, integral of the six values), oldest first."""
     return np.zeros((BLOCKS, 7))
+
+
+@compiled
+def add_step(block: np.ndarray, first: np.ndarray, last: np.ndarray, period: float) -> np.ndarray:
+    """Add the stretch between two samples to a row; returns its mean."""
+    mean = 0.5 * (first + last)
+    block[0] += period
+    add(block[1:], mean, period)
+    return mean
 
 
 @compiled

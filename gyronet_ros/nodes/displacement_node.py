@@ -27,6 +27,8 @@ TURN_VARIANCE = 1e-4  # rad^2 over a window
 
 
 class DisplacementNode(ImuNode):
+    gathering = 0.025
+
     def __init__(self) -> None:
         super().__init__("displacement_node")
         self._choice, tuning = self.declare(ModelChoice), self.declare(TuningSettings)

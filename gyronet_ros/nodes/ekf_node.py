@@ -55,7 +55,7 @@ class EkfNode(ImuNode):
         self._views = EkfViews(self, output)
         self._odom = self.create_publisher(Odometry, "odom", OUTPUT)
         self._displacements = self.create_subscription(
-            PoseWithCovarianceStamped, "imu/displacement", self._on_displacement, INPUT
+            PoseWithCovarianceStamped, "imu/displacement", self._on_displacement, INPUT, raw=True
         )
         self.create_subscription(Duration, "imu/displacement_window", self._on_window, LATCHED)
         self.create_subscription(Vector3, "imu/clean_bias_sigma", self._on_bias_sigma, LATCHED)
@@ -82,6 +82,7 @@ class EkfNode(ImuNode):
         self._views.show(ekf, odometry)
 
     def tick(self) -> None:
+        self._tf.tick()
         if not self._mounted:
             frame = self.frame.decode(errors="replace").lstrip("/")
             found = Mounting() if frame == self._output.base_frame else self._tf.mounting(frame)
@@ -117,13 +118,10 @@ class EkfNode(ImuNode):
             **{f"displacements {name}": self._ekf.counts[name] for name in counts},
         }
 
-    def _on_displacement(self, message: PoseWithCovarianceStamped) -> None:
+    def _on_displacement(self, data: bytes) -> None:
         self._heard = self._ekf.stamp
         if not self._window_problem:
-            vector = wire.pose_numbers(message.pose.pose)[:3]
-            covariance = np.reshape(message.pose.covariance, (6, 6))[:3, :3]
-            stamp = wire.stamp_of(message.header.stamp)
-            self._ekf.fuse(Displacement(stamp, vector, covariance, np.eye(3)))
+            self._ekf.fuse(Displacement(*wire.read_displacement(data), np.eye(3)))
 
     def _on_window(self, message: Duration) -> None:
         window, old = wire.stamp_of(message), self._ekf

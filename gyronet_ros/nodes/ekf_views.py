@@ -3,15 +3,14 @@
 from collections import deque
 
 import numpy as np
-from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion
 from nav_msgs.msg import Path
 from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
 from gyronet_ros.imu.samples import SECOND
+from gyronet_ros.nodes import wire
 from gyronet_ros.nodes.parameters import OutputSettings
-from gyronet_ros.nodes.wire import time_of
 from gyronet_ros.odometry.ekf import Ekf
 
 PATH_PERIOD = SECOND // 5
@@ -22,7 +21,7 @@ CLONE_FIELDS = ("x", "y", "z", "sigma_x", "sigma_y", "sigma_z")
 class EkfViews:
     def __init__(self, node: Node, settings: OutputSettings) -> None:
         self._frame = settings.odom_frame
-        self._poses: deque[PoseStamped] = deque(maxlen=settings.path_length)
+        self._poses: deque[tuple[int, bytes]] = deque(maxlen=settings.path_length)
         self._path = node.create_publisher(Path, "~/path", 1)
         self._count = self._last = 0
         self._clones = None
@@ -40,15 +39,13 @@ class EkfViews:
         if ekf.stamp - self._last < PATH_PERIOD:
             return
         self._last, self._count = ekf.stamp, self._count + 1
-        header = Header(stamp=time_of(ekf.stamp), frame_id=self._frame)
-        x, y, z, qx, qy, qz, qw = odometry[:7].tolist()
-        pose = Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
-        self._poses.append(PoseStamped(header=header, pose=pose))
+        self._poses.append((ekf.stamp, odometry[:7].tobytes()))
         if self._count % POSES_PER_MESSAGE == 0 and self._path.get_subscription_count():
-            self._path.publish(Path(header=header, poses=list(self._poses)))
+            self._path.publish(wire.path(self._frame.encode(), self._poses))
         if self._clones and len(clones := ekf.clones()):
             fields = [
                 PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
                 for index, name in enumerate(CLONE_FIELDS)
             ]
+            header = Header(stamp=wire.time_of(ekf.stamp), frame_id=self._frame)
             self._clones.publish(self._create_cloud(header, fields, clones.tolist()))

@@ -32,7 +32,7 @@ class GyroNode(ImuNode):
         self._cleaner = ImuCleaner(
             self._model, self._settings, tracker, self.declare(BackendSettings)
         )
-        for accepted in rehearsal(0.3):
+        for accepted in rehearsal(1.3):
             self._cleaner.clean(accepted)
             self._cleaner.track(accepted)
         quaternion(self._cleaner.rotation_world_imu)

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterator
 from statistics import median
 
-import numpy as np
 from sensor_msgs.msg import Imu
 from std_srvs.srv import Trigger
 
@@ -22,6 +21,8 @@ BUSY = 2e-4  # s: a callback that follows the last this closely has a queue behi
 
 
 class ImuNode(LoopNode):
+    gathering = 0.0  # s to let samples queue up: in a batch, with warm caches, they cost far less.
+
     def listen(self, topic: str, settings: InputSettings) -> None:
         """Call it last: samples start to queue."""
         self.guard = StreamGuard(settings)
@@ -76,6 +77,9 @@ class ImuNode(LoopNode):
     def _on_imu(self, data: bytes) -> None:
         behind = time.perf_counter() - self._heard_at < BUSY
         self._handle(data)
+        if self.gathering and not behind:
+            time.sleep(self.gathering)
+            behind = True
         # Under overload the executor's own queue of events would grow without bound.
         for queued, _ in waiting(self._input, BACKLOG) if behind else ():
             self._handle(queued)
@@ -88,7 +92,7 @@ class ImuNode(LoopNode):
         self.frame = self._frame or frame
         if self._by_arrival:
             stamp = self.get_clock().now().nanoseconds
-        sample = np.array(numbers[wire.GYRO] + numbers[wire.ACCEL])
+        sample = wire.sample_of(numbers)
         for accepted in self.guard.push(stamp, sample, numbers):
             self.pass_on(accepted)
             self._latencies.append(time.perf_counter() - began)

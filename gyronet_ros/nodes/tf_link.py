@@ -31,8 +31,16 @@ class TfLink:
             from tf2_ros import Buffer
 
             self._buffer = Buffer()
-        for topic, qos, static in (("/tf", DYNAMIC, False), ("/tf_static", STATIC, True)):
-            node.create_subscription(TFMessage, topic, partial(self._on_tf, static), qos, raw=True)
+        self._node, self._listening = node, False
+        node.create_subscription(
+            TFMessage, "/tf_static", partial(self._on_tf, True), STATIC, raw=True
+        )
+
+    def tick(self) -> None:
+        """Listen to /tf only once another node publishes it: hearing our own costs a callback."""
+        if not self._listening and self._node.count_publishers("/tf") > bool(self._publisher):
+            self._listening, on_tf = True, partial(self._on_tf, False)
+            self._node.create_subscription(TFMessage, "/tf", on_tf, DYNAMIC, raw=True)
 
     @property
     def conflict(self) -> str:
@@ -44,7 +52,8 @@ class TfLink:
         )
 
     def publish(self, stamp: int, pose: bytes) -> None:
-        if self._publisher and time.monotonic() > self._rival_until:
+        heard = self._publisher and self._publisher.get_subscription_count()
+        if self._publisher and heard and time.monotonic() > self._rival_until:
             self._sent.appendleft(wire.transform(stamp, self._frames, pose))
             self._publisher.publish(self._sent[0])
 

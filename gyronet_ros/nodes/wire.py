@@ -5,11 +5,12 @@ types are a header and strings, followed by float64 alone.
 """
 
 import struct
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Pose, Transform
+from geometry_msgs.msg import Pose, PoseWithCovarianceStamped, Transform
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Imu
 
@@ -26,6 +27,7 @@ ORIENTATION_COVARIANCE, GYRO_COVARIANCE, ACCEL_COVARIANCE = (
 NO_ORIENTATION = (0.0, 0.0, 0.0, 1.0, -1.0, *[0.0] * 8)
 
 _LITTLE_ENDIAN = b"\0\1\0\0"
+_SAMPLE = struct.Struct("=6d")
 _STAMP = struct.Struct("<4siI")
 _STAMP_AND_LENGTH = struct.Struct("<4xiII")
 _STAMP_IN_SEQUENCE = struct.Struct("<4sIiI")
@@ -36,8 +38,25 @@ def read_imu(data: bytes) -> tuple[int, bytes, tuple[float, ...]]:
     if not data[1] & 1:
         data = serialize_message(deserialize_message(data, Imu))
     seconds, nanoseconds, length = _STAMP_AND_LENGTH.unpack_from(data)
-    numbers = IMU_NUMBERS.unpack_from(data, 4 + (19 + length) // 8 * 8)
+    numbers = IMU_NUMBERS.unpack_from(data, _first_number(length))
     return seconds * SECOND + nanoseconds, data[16 : 15 + length], numbers
+
+
+def sample_of(numbers: tuple[float, ...]) -> np.ndarray:
+    return np.frombuffer(bytearray(_SAMPLE.pack(*numbers[GYRO], *numbers[ACCEL])))
+
+
+def read_displacement(data: bytes) -> tuple[int, np.ndarray, np.ndarray]:
+    """The stamp, position and position covariance of a PoseWithCovarianceStamped."""
+    if not data[1] & 1:
+        data = serialize_message(deserialize_message(data, PoseWithCovarianceStamped))
+    seconds, nanoseconds, length = _STAMP_AND_LENGTH.unpack_from(data)
+    numbers = np.frombuffer(data, "<f8", 43, _first_number(length))
+    return (
+        seconds * SECOND + nanoseconds,
+        numbers[:3].copy(),
+        numbers[7:].reshape(6, 6)[:3, :3].copy(),
+    )
 
 
 def read_stamp(data: bytes) -> int:
@@ -54,6 +73,17 @@ def transform(stamp: int, frames: tuple[bytes, bytes], pose: bytes) -> bytes:
     """A TFMessage with one transform."""
     start = _STAMP_IN_SEQUENCE.pack(_LITTLE_ENDIAN, 1, *divmod(stamp, SECOND))
     return start + _strings(frames, 12) + pose
+
+
+def path(frame: bytes, poses: Sequence[tuple[int, bytes]]) -> bytes:
+    """A nav_msgs/Path from stamps and poses. As objects, a long one would hold up the filter."""
+    name = struct.pack("<I", len(frame) + 1) + frame + b"\0"
+    data = bytearray(_STAMP.pack(_LITTLE_ENDIAN, *divmod(poses[-1][0], SECOND)) + name)
+    data += bytes(-len(data) % 4) + struct.pack("<I", len(poses))
+    for stamp, pose in poses:
+        data += struct.pack("<iI", *divmod(stamp, SECOND)) + name
+        data += bytes((4 - len(data)) % 8) + pose
+    return bytes(data)
 
 
 def bare_imu(stamp: int, frame: bytes, sample: list[float]) -> bytes:
@@ -77,6 +107,10 @@ def pose_numbers(pose: Pose | Transform) -> np.ndarray:
         (pose.position, pose.orientation) if is_pose else (pose.translation, pose.rotation)
     )
     return np.array([place.x, place.y, place.z, turn.x, turn.y, turn.z, turn.w])
+
+
+def _first_number(frame_length: int) -> int:
+    return 4 + (19 + frame_length) // 8 * 8
 
 
 @lru_cache(maxsize=64)

@@ -194,9 +194,8 @@ class Ekf:
         self._rejections, self.at_rest = 0, False
 
     def _advance(self, stamp: int, sample: np.ndarray) -> None:
-        period, mean = (stamp - self.stamp) / SECOND, 0.5 * (self._sample + sample)
-        self._block[0] += period
-        self._block[1:] += mean * period
+        period = (stamp - self.stamp) / SECOND
+        mean = rest.add_step(self._block, self._sample, sample, period)
         if stamp > self._levelled_at:
             self.state.propagate(mean, period, self._noise)
         else:

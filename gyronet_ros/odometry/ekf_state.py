@@ -108,23 +108,44 @@ def _propagate(
     kept = np.exp(-period / noise[6])
     add(mean[PERSISTENT:CORE], mean[PERSISTENT:CORE], kept - 1.0)
 
-    transition, swept, tipped = np.eye(CORE), middle * -period, skew(-push)
-    place(transition, ATTITUDE, GYRO_BIAS, swept)
-    place(transition, VELOCITY, ATTITUDE, tipped)
-    place(transition, VELOCITY, GYRO_BIAS, product(tipped, swept) * 0.5)
-    place(transition, VELOCITY, ACCEL_BIAS, swept)
-    place(transition, POSITION, ATTITUDE, tipped * (0.5 * period))
-    place(transition, POSITION, VELOCITY, np.eye(3) * period)
-    place(transition, POSITION, ACCEL_BIAS, swept * (0.5 * period))
-    place(transition, PERSISTENT, PERSISTENT, np.eye(3) * kept)
-    place(owed, 0, 0, product(transition, owed))
-    spread = product(transition, product(transition, covariance[:CORE, :CORE].copy()).T.copy())
-    place(covariance, 0, 0, 0.5 * (spread + spread.T))
+    swept, tipped = middle * -period, skew(-push)
+    _transform(owed, swept, tipped, period, kept)
+    core = covariance[:CORE, :CORE].copy()
+    _transform(core, swept, tipped, period, kept)
+    core = core.T.copy()
+    _transform(core, swept, tipped, period, kept)
+    for row in range(CORE):
+        for column in range(row + 1):
+            covariance[row, column] = covariance[column, row] = core[row, column]
     widen(covariance, VELOCITY, noise[0] ** 2 * period + (noise[4] * length(gain)) ** 2 / period)
     widen(covariance, ACCEL_BIAS, noise[1] ** 2 * period)
     widen(covariance, ATTITUDE, (noise[2] ** 2 + (noise[5] * length(rate)) ** 2) * period)
     widen(covariance, GYRO_BIAS, noise[3] ** 2 * period)
     widen(covariance, PERSISTENT, 1.0 - kept**2)
+
+
+@vectorised
+def _transform(
+    matrix: np.ndarray, swept: np.ndarray, tipped: np.ndarray, period: float, kept: float
+) -> None:
+    """Multiply by one step's transition, from the left. Midway through the step, half of the
+    attitude's change acts on the velocity, and half of the velocity's on the position."""
+    turn, gain = np.zeros((3, CORE)), np.zeros((3, CORE))
+    for axis in range(3):
+        for other in range(3):
+            add(turn[axis], matrix[GYRO_BIAS + other], swept[axis, other])
+    for axis in range(3):
+        for other in range(3):
+            add(gain[axis], matrix[ATTITUDE + other], tipped[axis, other])
+            add(gain[axis], turn[other], 0.5 * tipped[axis, other])
+            add(gain[axis], matrix[ACCEL_BIAS + other], swept[axis, other])
+    for axis in range(3):
+        for column in range(CORE):
+            speed = matrix[VELOCITY + axis, column] + 0.5 * gain[axis, column]
+            matrix[POSITION + axis, column] += speed * period
+            matrix[VELOCITY + axis, column] += gain[axis, column]
+            matrix[ATTITUDE + axis, column] += turn[axis, column]
+            matrix[PERSISTENT + axis, column] *= kept
 
 
 @compiled

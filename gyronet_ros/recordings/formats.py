@@ -38,7 +38,9 @@ def open_recording(
     if (path / "metadata.yaml").is_file() or storage_files(path):
         return BagRecording(path, topic, stamp_source)
     if any(path.glob("*.zstd")):
-        raise RecordingError(f"{path} is a compressed bag without metadata.yaml; run `unzstd` in it")
+        raise RecordingError(
+            f"{path} is a compressed bag without metadata.yaml; run `unzstd` in it"
+        )
     if len(bags := list(path.glob("*.bag"))) == 1:
         return BagRecording(bags[0], topic, stamp_source)
     content = ", ".join(sorted(child.name for child in path.iterdir())[:12])

@@ -62,6 +62,9 @@ class TestOneRunningStack:
         assert np.array_equal(wire.pose_numbers(transform.transform), rig.odom.poses()[-1])
         assert last.twist.twist.linear.x == pytest.approx(offline[-1, 43], abs=0.05)
         np.testing.assert_allclose(last.pose.covariance, offline[-1, 7:43], rtol=0.1, atol=0.01)
+        newest = rig.path.messages()[-1].poses[9]
+        at = np.searchsorted(stamps, wire.stamp_of(newest.header.stamp))
+        assert np.array_equal(wire.pose_numbers(newest.pose), rig.odom.poses()[at])
         assert len(rig.path.messages()[-1].poses) == 10
 
         displacement = rig.displacements.messages()[-1]
