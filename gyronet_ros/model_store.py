@@ -69,7 +69,7 @@ def shipped_names(part: str) -> list[str]:
 
 def model_folder(model: str, part: str) -> Path:
     """A shipped name wins over a folder of that name, since data sets are named alike."""
-    if model in {folder.name for folder in shipped("models").iterdir()}:
+    if model in {card.parents[1].name for card in shipped("models").glob(f"*/*/{CARD}")}:
         return shipped("models") / model
     folder = Path(model).expanduser()
     if not model or not folder.exists():
