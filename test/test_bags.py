@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
-from support import BagBuilder, angle_between, flight, load_csv
+from support import BagBuilder, angle_between, flight, load_csv, steady
 
 from gyronet_ros.errors import RecordingError, SettingError
 from gyronet_ros.imu.poses import PoseSeries
+from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.recordings import base
 from gyronet_ros.recordings.formats import open_recording
-from gyronet_ros.recordings.referenced import aligned, load_referenced
+from gyronet_ros.recordings.referenced import Referenced, aligned, load_referenced
 
 IMU = flight().imu[:300]
 KINDS = {
@@ -170,10 +171,26 @@ def test_a_tilted_reference_world_is_levelled():
     )
 
 
+def ground_vehicle(swing):
+    """Turns about the vertical alone, and moves by `swing` metres."""
+    imu = steady(40)
+    waves = np.sin(np.outer(imu.seconds, [0.9, 1.3, 0.0]))
+    attitudes = Rotation.from_rotvec(np.outer(-np.cos(imu.seconds), [0, 0, 1.0]))
+    moving = attitudes.inv().apply(-swing * waves * [0.9**2, 1.3**2, 0])
+    samples = imu.samples + np.hstack([np.outer(np.sin(imu.seconds), [0, 0, 1.0]), moving])
+    truth = PoseSeries(imu.stamps, swing * waves, attitudes.as_quat())
+    return Referenced.of("", ImuSeries(imu.stamps, samples), truth)
+
+
+def test_a_ground_vehicles_mounting_is_found_from_its_acceleration():
+    recording = ground_vehicle(1.0)
+    found = aligned("", recording.imu, users_reference(recording, 5))
+    assert (
+        angle_between(found.truth.quaternions, recording.truth.quaternions)[found.known].max() < 2
+    )
+
+
 def test_motion_that_cannot_determine_the_mounting_is_refused():
-    recording = flight(3, 40.0, 100.0)
-    yaw_rate = np.outer(np.sin(recording.imu.seconds), [0, 0, 1.0])
-    attitudes = Rotation.from_rotvec(np.outer(-np.cos(recording.imu.seconds), [0, 0, 1.0]))
-    poses = PoseSeries(recording.imu.stamps, recording.truth.positions, attitudes.as_quat())
+    recording = ground_vehicle(0.0)
     with pytest.raises(RecordingError, match="one axis"):
-        aligned("", recording.imu.with_gyro(yaw_rate), poses)
+        aligned("", recording.imu, users_reference(recording, 5))

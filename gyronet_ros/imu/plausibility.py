@@ -143,7 +143,9 @@ def _check_units(state: np.ndarray, frames: np.ndarray, sample: np.ndarray, peri
         if state[_VERDICT] != _GYRO_IN_DEGREES:  # That one stays: a rest would hide it.
             state[_VERDICT] = _FINE
         # The wilder the rates would be in rad/s, the less gravity has to contradict them.
-        believable = min(0.75 + 0.03 * state[_TURNED] / span, 0.97)
+        # Hard shaking hides gravity, and then only the wildest rates count.
+        rate = state[_TURNED] / span
+        believable = min(0.75 + 0.03 * rate, 0.97) if magnitude < 1.1 else 0.75 * (rate > 15.0)
         if 0.9 < as_degrees < 1.1 and as_radians < believable * min(as_degrees, 1.0):
             state[_VERDICT] = _GYRO_IN_DEGREES
     if span >= LONGEST_SPAN:

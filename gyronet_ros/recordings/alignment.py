@@ -10,14 +10,17 @@ from scipy.spatial.transform import Rotation
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.imu import rotations
 from gyronet_ros.imu.poses import PoseSeries
-from gyronet_ros.imu.samples import SECOND, ImuSeries
+from gyronet_ros.imu.rotations import levelled
+from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 
 MAX_OFFSET = 1.0  # s
 SPAN = (
     0.1  # s over which turns are compared: long against a reference's noise, short against motion
 )
 MIN_OVERLAP = 5.0  # s
-MIN_EXCITATION = 0.01  # rad/s about the second most used axis
+FORCE_SPAN = 0.3  # s between the three poses of a second difference
+MAX_HEADING_DOUBT = 0.1  # rad
+MIN_EXCITATION = 0.02  # rad/s about the second most used axis
 MAX_UNEXPLAINED = 0.7  # share of the typical turn
 GLITCH_ANGLE = np.radians(3.0)
 GLITCH_DISTANCE = 0.05  # m
@@ -73,15 +76,53 @@ def estimate_alignment(imu: ImuSeries, reference: PoseSeries) -> Alignment:
     offset = float(minimize_scalar(misfit, bounds=bounds, method="bounded").x)
     rates = gyro_rates(offset)
     rotation, residual = _fit_rotation(rates, reference_rates)
-    if np.sqrt(np.linalg.eigvalsh(np.cov(rates.T))[1].clip(0)) < MIN_EXCITATION:
-        raise RecordingError("the IMU turns about one axis at most, which leaves its mounting open")
     if residual > MAX_UNEXPLAINED * _typical(rates - np.median(rates, axis=0)):
         raise RecordingError(
             "the reference doesn't turn as the gyro does; check that it belongs to this "
             f"recording, that the gyro is in rad/s, and that the clocks agree "
             f"{MAX_OFFSET:g} s"
         )
+    variances, axes = np.linalg.eigh(np.cov(rates.T))
+    if variances[1] < MIN_EXCITATION**2:
+        return _with_heading_from_forces(imu, reference, Alignment(offset, rotation), axes[:, 2])
     return Alignment(offset, rotation)
+
+
+def _with_heading_from_forces(
+    imu: ImuSeries, reference: PoseSeries, rough: Alignment, axis: np.ndarray
+) -> Alignment:
+    """A ground vehicle turns about one axis, and the gyro can't tell the mounting about that.
+
+    Speeding up and cornering can. In the plane, as complex numbers: force = turn * the
+    reference's force + a bias + the lever arm's swing.
+    """
+    poses, known = rough.apply(reference).at(imu.stamps)
+    step, plane = max(2, round(FORCE_SPAN * imu.rate)), levelled(axis)
+    middles, gaps = np.arange(step, len(imu) - step, step), np.cumsum(~known)
+    middles = middles[gaps[middles + step] == gaps[middles - step]]
+    positions, triangle = poses.positions, np.bartlett(2 * step + 1) / step
+    bend = positions[middles + step] - 2 * positions[middles] + positions[middles - step]
+    expected = poses.rotations[middles].inv().apply(bend * (imu.rate / step) ** 2 + [0, 0, GRAVITY])
+    rate, to_complex = imu.gyro @ axis, plane[0] + 1j * plane[1]
+    swing = 1j * np.gradient(rate) * imu.rate - rate**2
+    force, swing = (
+        np.convolve(x, triangle, "same")[middles] for x in (imu.accel @ to_complex, swing)
+    )
+    design = np.column_stack([expected @ to_complex, swing, np.ones(len(middles))])
+    weights = 1 / (1 + (np.abs(design[:, 0]) / (3 * np.abs(force).max(initial=0.1))) ** 4)
+    for _ in range(5):
+        covariance = np.linalg.inv(design.conj().T * weights @ design + 1e-6 * np.eye(3))
+        solution = covariance @ (design.conj().T * weights @ force)
+        misses = np.abs(force - design @ solution)
+        weights = 1 / ((2 * np.median(misses) + 0.01) ** 2 + misses**2)
+    turn = solution[0]
+    if not (0.5 < abs(turn) < 1.5 and np.sqrt(covariance[0, 0].real) < MAX_HEADING_DOUBT):
+        raise RecordingError(
+            "the IMU turns about one axis at most and hardly accelerates, which leaves its "
+            "mounting open; speed up and slow down, or tilt it"
+        )
+    rotation = rough.rotation_body_imu * Rotation.from_rotvec(-np.angle(turn) * axis)
+    return Alignment(rough.time_offset, rotation)
 
 
 def without_glitches(imu: ImuSeries, reference: PoseSeries) -> PoseSeries:

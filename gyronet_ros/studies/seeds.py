@@ -26,8 +26,8 @@ COLUMNS = ["baseline", "shipped (seed 0)", "three seeds, mean ± deviation"]
 
 
 def tables(bench: Workbench) -> Iterator[Table]:
-    rows: dict[str, list[Cell]] = {}
     for name in ("euroc", "tumvi", "pedestrian"):
+        rows: dict[str, list[Cell]] = {}
         test = bench.recordings(load_config(name).test)
         attitudes, trajectories = [], []
         for seed in SEEDS:
@@ -46,15 +46,11 @@ def tables(bench: Workbench) -> Iterator[Table]:
                 (gyro.CLEAN, "aoe"),
                 (gyro.CLEAN, "wander"),
             ):
-                rows[f"{name}: {method}, {key}"] = _row(attitudes, gyro.FIXED, method, key)
+                rows[f"{method}, {key}"] = _row(attitudes, gyro.FIXED, method, key)
         if trajectories:
             for key in ("ate", "rte5"):
-                rows[f"{name}: /odom, {key}"] = _row(
-                    trajectories, odometry.STILL, odometry.FILTER, key
-                )
-    yield Table(
-        "Test splits; the baselines are the fixed calibration and standing still", COLUMNS, rows
-    )
+                rows[f"/odom, {key}"] = _row(trajectories, odometry.STILL, odometry.FILTER, key)
+        yield Table(f"{name}, beside the fixed calibration or standing still", COLUMNS, rows)
 
 
 def _gyro_model(bench: Workbench, name: str, seed: int) -> GyroModel:
