@@ -70,6 +70,7 @@ def test_a_reference_file_as_people_save_it(way, tmp_path):
         (lambda text: text.replace("1700000000010000000,", "1700000000010000000,x"), "line 4"),
         (lambda text: text.replace("1700000000010000000,", ""), "line 4"),
         (lambda text: "t,a,b,c,d,e,f\n" + text.partition("\n")[2], "name them"),
+        (lambda text: text.replace("1700000000000000000,", "1700000000000000000,x"), "line 2"),
         (lambda text: "", "no row"),
     ],
 )

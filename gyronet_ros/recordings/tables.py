@@ -35,11 +35,15 @@ class Table:
                 self._separator = separator
                 cells = self._split(line)
                 numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-                if numbers >= min_columns and not line.lstrip().startswith("#"):
+                # Half of them is enough, so that a bad value doesn't make a title of a row.
+                is_data = len(cells) >= min_columns and numbers > min_columns // 2
+                if is_data and not line.lstrip().startswith("#"):
                     self._first_line, self.width = number, len(cells)
                     self.header = self._header([text for _, text in head[:position]], min_columns)
                     return
-        raise RecordingError(f"{path}: found no row of {min_columns} or more numbers")
+        raise RecordingError(
+            f"{path}: found no row of {min_columns} or more plain numbers, such as -1234.5"
+        )
 
     def rows(self, columns: Sequence[int]) -> Iterator[tuple[int, list[str]]]:
         """Each data line's number, and its cells in those columns with a decimal point."""
