@@ -31,4 +31,4 @@ lint: setup
 	.venv/bin/mypy gyronet_ros
 
 test: lint
-	.venv/bin/python -m pytest
+	.venv/bin/python -m pytest -n 2 --dist loadscope

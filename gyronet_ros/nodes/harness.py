@@ -7,11 +7,13 @@ import json
 import os
 import random
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -92,7 +94,7 @@ class Recorder:
 
 class Harness:
     def __init__(self) -> None:
-        domain = random.SystemRandom().randrange(20, 100)
+        domain, self._claim = _claim_domain()
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
         if os.environ.get("ROS_DISTRO") == "humble":  # It has no discovery range yet.
             os.environ["ROS_LOCALHOST_ONLY"] = "1"
@@ -126,6 +128,7 @@ class Harness:
         self.node.destroy_node()
         self._context.try_shutdown()
         self._logs.cleanup()
+        self._claim.close()
 
     def start(self, executable: str, parameters: Mapping[str, Any], *ros_args: str) -> Process:
         values = [
@@ -214,3 +217,13 @@ class Harness:
                 raise GyronetError(f"gave up waiting for {what}. The nodes said: {said}")
             time.sleep(0.01)
             self.collect()
+
+
+def _claim_domain() -> tuple[int, socket.socket]:
+    """One that no other harness has. The claim is a name that ends with its process."""
+    claim = socket.socket(socket.AF_UNIX)
+    for domain in random.SystemRandom().sample(range(20, 100), 80):
+        with suppress(OSError):
+            claim.bind(f"\0gyronet-domain-{domain}")
+            return domain, claim
+    raise GyronetError("every private ROS domain is in use")

@@ -8,6 +8,7 @@ from statistics import median
 from sensor_msgs.msg import Imu
 from std_srvs.srv import Trigger
 
+from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity, StreamGuard
 from gyronet_ros.nodes import wire
 from gyronet_ros.nodes.health import Finding, Health, error, warning
@@ -35,6 +36,10 @@ class ImuNode(LoopNode):
         self._received = self._reported = 0
         self._faults, self._faults_at = "", -REMEMBER_FAULTS
         self._suspended = False
+        self._stamp, self._speed = (
+            0,
+            1.0,
+        )  # A fast replay must not gather for longer in its own time.
         self.create_service(Trigger, "~/reset", self._on_reset)
         self._input = self.create_subscription(Imu, topic, self._on_imu, INPUT, raw=True)
 
@@ -75,15 +80,15 @@ class ImuNode(LoopNode):
         self._latencies.clear()
 
     def _on_imu(self, data: bytes) -> None:
-        behind = time.perf_counter() - self._heard_at < BUSY
+        behind, first = time.perf_counter() - self._heard_at < BUSY, self._stamp
         self._handle(data)
         if self.gathering and not behind:
-            time.sleep(self.gathering)
-            behind = True
+            time.sleep(self.gathering / self._speed)
         # Under overload the executor's own queue of events would grow without bound.
-        for queued, _ in waiting(self._input, BACKLOG) if behind else ():
+        for queued, _ in waiting(self._input, BACKLOG) if behind or self.gathering else ():
             self._handle(queued)
-        self._heard_at = time.perf_counter()
+        last, self._heard_at = self._heard_at, time.perf_counter()
+        self._speed = max(1.0, (self._stamp - first) / SECOND / (self._heard_at - last))
 
     def _handle(self, data: bytes) -> None:
         began = time.perf_counter()
@@ -92,6 +97,7 @@ class ImuNode(LoopNode):
         self.frame = self._frame or frame
         if self._by_arrival:
             stamp = self.get_clock().now().nanoseconds
+        self._stamp = stamp
         sample = wire.sample_of(numbers)
         for accepted in self.guard.push(stamp, sample, numbers):
             self.pass_on(accepted)

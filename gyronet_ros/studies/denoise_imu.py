@@ -1,5 +1,7 @@
 """The ablation's baseline: a plain stack of dilated convolutions, as in Denoise-IMU."""
 
+from itertools import pairwise
+
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -14,8 +16,8 @@ class PlainNet(GyroNet):
         super().__init__(dropout)
         del self.stages, self.last_ifes
         self.layers = nn.ModuleList(
-            CausalConvolution(*IFES_CHANNELS[index : index + 2], IFC_KERNEL, link.dilation, 1)
-            for index, link in enumerate(LINKS)
+            CausalConvolution(inputs, outputs, IFC_KERNEL, link.dilation, 1)
+            for (inputs, outputs), link in zip(pairwise(IFES_CHANNELS), LINKS, strict=True)
         )
         self.norms = nn.ModuleList(nn.BatchNorm1d(channels) for channels in IFES_CHANNELS[1:])
 

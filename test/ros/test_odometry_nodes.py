@@ -96,7 +96,7 @@ class TestOneRunningStack:
     @pytest.mark.parametrize("rate", [50.0, 1000.0])
     def test_another_rate(self, rig, rate):
         recording = flight(0, 10.0, rate)
-        rig.play(recording.imu, period=0.0005)
+        rig.play(recording.imu, period=0.25 / rate + 0.0003)
         assert np.array_equal(rig.clean.stamps(), recording.imu.stamps)
         assert trajectory_scores(rig.odom.stamps(), rig.odom.poses(), recording.truth).rte5 < 2.0
 
