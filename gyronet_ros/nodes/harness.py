@@ -65,8 +65,8 @@ class Process:
             return self.popen.wait()
 
     def cpu_seconds(self) -> float:
-        tasks = Path(f"/proc/{self.popen.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(tasks[11]) + int(tasks[12])) / os.sysconf("SC_CLK_TCK")
+        threads = Path(f"/proc/{self.popen.pid}/task").glob("*/schedstat")
+        return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
 
     def resident_mb(self) -> float:
         return resident_mb(self.popen.pid)
@@ -112,7 +112,7 @@ class Harness:
             signal_handler_options=SignalHandlerOptions.NO,
         )
         self.node = rclpy.create_node(
-            "probe", context=self._context, start_parameter_services=False
+            "probe", context=self._context, start_parameter_services=False, enable_rosout=False
         )
         self._processes: list[Process] = []
         self._recorders: list[Recorder] = []

@@ -2,8 +2,10 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from nav_msgs.msg import Odometry
@@ -60,44 +62,73 @@ class Measured:
         ]
 
 
-def measure(case: Case, model: str, seconds: float, lead_in: float = LEAD_IN) -> Measured:
-    with Harness() as harness:
-        processes, ready = [], 0.0
+class _Run:
+    """One case's processes, fed in turns."""
+
+    def __init__(self, harness: Harness, case: Case, model: str) -> None:
+        self._harness, self._rate = harness, case.rate
+        self._processes, self._ready = [], 0.0
         for name in case.nodes or ["relay"]:
             began = time.monotonic()
-            parameters = {"executor": case.executor} | (
-                {} if name == "ekf_node" else {"model": model}
-            )
-            relay = [sys.executable, "-m", "gyronet_ros.nodes.relay"]
-            processes.append(
-                harness.start(name, parameters) if case.nodes else harness.spawn(name, relay)
-            )
-            harness.wait_ready(processes[-1])
-            ready = max(ready, time.monotonic() - began)
+            if case.nodes:
+                process = harness.start(name, {"executor": case.executor, "model": model})
+            else:
+                process = harness.spawn(name, [sys.executable, "-m", "gyronet_ros.nodes.relay"])
+            harness.wait_ready(process)
+            self._processes.append(process)
+            self._ready = max(self._ready, time.monotonic() - began)
         has_ekf = "ekf_node" in case.nodes
-        output = harness.record(Odometry, "odom") if has_ekf else harness.record(Imu, "imu/clean")
+        self._output = harness.record(*((Odometry, "odom") if has_ekf else (Imu, "imu/clean")))
         if case.all_topics:
             _record_the_rest(harness, has_ekf)
-        publisher = harness.node.create_publisher(Imu, "imu/raw", OUTPUT)
-        harness.connect(publisher)
+        self._publisher = harness.node.create_publisher(Imu, "imu/raw", OUTPUT)
+        harness.connect(self._publisher)
+        self._flight = endless_flight(case.rate)
 
-        flight, stamps = endless_flight(case.rate), []
+    def begin(self, lead_in: float) -> None:
+        self._stamps: list[int] = []
+        self._sent_at: list[int] = []
+        self._cpu = self._elapsed = 0.0
+        self.feed(lead_in)
+        self._stamps, self._sent_at, self._cpu, self._elapsed = [], [], 0.0, 0.0
+        self._memory = self._resident_mb()
 
-        def messages(duration: float) -> Iterator[tuple[float, bytes]]:
-            for _, (stamp, sample) in zip(range(round(duration * case.rate)), flight, strict=False):
-                stamps.append(stamp)
-                yield 1 / case.rate, wire.bare_imu(stamp, b"imu", sample.tolist())
+    def feed(self, seconds: float) -> None:
+        def messages() -> Iterator[tuple[float, bytes]]:
+            for stamp, sample in islice(self._flight, round(seconds * self._rate)):
+                self._stamps.append(stamp)
+                yield 1 / self._rate, wire.bare_imu(stamp, b"imu", sample.tolist())
 
-        skipped = len(harness.feed(publisher, messages(lead_in)))
-        memory = sum(each.resident_mb() for each in processes)
-        cpu, began = sum(each.cpu_seconds() for each in processes), time.monotonic()
-        sent_at = harness.feed(publisher, messages(seconds))
-        cpu = (sum(each.cpu_seconds() for each in processes) - cpu) / (time.monotonic() - began)
-        harness.drain(output)
-        _, sent, received = np.intersect1d(stamps[skipped:], output.stamps(), return_indices=True)
-        latencies = (np.array(output.published_at)[received] - np.array(sent_at)[sent]) / 1e6
-        memories = memory, sum(each.resident_mb() for each in processes)
-        return Measured(100 * cpu, latencies, len(sent_at) - len(sent), memories, ready)
+        cpu, began = self._cpu_seconds(), time.monotonic()
+        self._sent_at += self._harness.feed(self._publisher, messages())
+        self._cpu += self._cpu_seconds() - cpu
+        self._elapsed += time.monotonic() - began
+
+    def result(self) -> Measured:
+        self._harness.drain(self._output)
+        _, sent, received = np.intersect1d(self._stamps, self._output.stamps(), return_indices=True)
+        delays = np.array(self._output.published_at)[received] - np.array(self._sent_at)[sent]
+        lost, memory = len(self._stamps) - len(sent), (self._memory, self._resident_mb())
+        return Measured(100 * self._cpu / self._elapsed, delays / 1e6, lost, memory, self._ready)
+
+    def _cpu_seconds(self) -> float:
+        return sum(process.cpu_seconds() for process in self._processes)
+
+    def _resident_mb(self) -> float:
+        return sum(process.resident_mb() for process in self._processes)
+
+
+def measure(
+    cases: Sequence[Case], model: str, seconds: float, turns: int = 1, lead_in: float = LEAD_IN
+) -> list[Measured]:
+    """The cases take turns, so that a machine whose speed drifts treats them alike."""
+    with ExitStack() as stack:
+        runs = [_Run(stack.enter_context(Harness()), case, model) for case in cases]
+        for run in runs:
+            run.begin(lead_in)
+        for run in runs * turns:
+            run.feed(seconds / turns)
+        return [run.result() for run in runs]
 
 
 def node_table(model: str, seconds: float) -> Table:
@@ -126,7 +157,7 @@ def high_rate_tables(model: str, seconds: float) -> list[Table]:
 
 
 def soak_table(model: str, seconds: float) -> Table:
-    result = measure(Case(STACK), model, seconds, lead_in=seconds / 20)
+    (result,) = measure([Case(STACK)], model, seconds, lead_in=seconds / 20)
     first, last = (np.median(part) for part in np.array_split(result.latencies, 10)[::9])
     rows = {
         "resident MB": result.memory,
@@ -139,8 +170,10 @@ def soak_table(model: str, seconds: float) -> Table:
 
 
 def _table(title: str, plain: Case, cases: dict[str, Case], model: str, seconds: float) -> Table:
-    relay = measure(plain, model, seconds)
-    rows = {name: measure(case, model, seconds).cells(relay) for name, case in cases.items()}
+    # At a high rate the question is what a long unbroken run loses.
+    turns = round(seconds) if plain.rate == Case.rate else 1
+    relay, *results = measure([plain, *cases.values()], model, seconds, turns)
+    rows = {name: result.cells(relay) for name, result in zip(cases, results, strict=True)}
     return Table(title, COLUMNS, {"plain relay": relay.cells(relay), **rows})
 
 
