@@ -46,7 +46,7 @@ class ImuCleaner:
     ) -> None:
         self._settings = settings or CleanerSettings()
         tracker = tracker or TrackerSettings()
-        self.corrector = model and GyroCorrector(model, backend)
+        self.corrector = GyroCorrector(model, backend) if model else None
         self._tracker = AttitudeTracker(tracker, model.bias_prior if model else None)
         self._latency = 0.0 if model else tracker.latency
         self._check = None
