@@ -31,7 +31,7 @@ def _without(imu, count, says, harm):
 
 
 def _restamped(imu, shifts):
-    return Fault(ImuSeries(imu.stamps + shifts, imu.samples), np.arange(len(imu)), harm=0.6)
+    return Fault(ImuSeries(imu.stamps + shifts, imu.samples), np.arange(len(imu)), harm=0.9)
 
 
 def _saturated(imu):

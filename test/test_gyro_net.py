@@ -109,3 +109,8 @@ def test_asking_for_the_attitude_changes_nothing_on_imu_clean():
     model, imu = load_gyro_model("demo"), flight().imu
     batched = [each.sample[:3] for each in ImuCleaner(model).run(stream(imu))]
     assert np.array_equal(batched, clean_series(imu, model).clean)
+
+
+def test_a_restart_forgets_the_rate_too():
+    model, imu = load_gyro_model("demo"), flight(0, 20.0, 50.0).imu
+    assert np.array_equal(*np.split(clean_series(ImuSeries.joined([imu] * 2), model).clean, 2))

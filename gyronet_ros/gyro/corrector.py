@@ -42,6 +42,7 @@ class GyroCorrector:
             self._count = 0
             if continuity is Continuity.START:
                 self._memory[:], self.offset[:] = 0.0, self.fixed_offset
+                self.rate_matcher.resampling = False
         for network_input in self.rate_matcher.push(stamp, sample):
             pooling_gain, mean_gain = memory.advance(self._memory, network_input, *self._timing)
             output = self.backend.step(network_input, pooling_gain, self._count)

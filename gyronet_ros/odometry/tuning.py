@@ -43,7 +43,8 @@ class Tuner:
         poses = self._poses.copy()
         if len(poses) < 2 or not self._waiting:
             return
-        stamps, values = zip(*poses, strict=True)
+        needed = self._waiting[0].displacement.stamp - self._window - SECOND
+        stamps, values = zip(*([each for each in poses if each[0] >= needed] or poses), strict=True)
         reference = PoseSeries.usable(np.array(stamps), np.array(values))
         while len(reference) > 1 and self._waiting:
             if 0 < self._waiting[0].displacement.stamp - reference.stamps[-1] < 10 * SECOND:
