@@ -83,6 +83,8 @@
     initial_accel_bias: 0.1
     # Without a gyro model, 1 sigma, rad/s (1e-06 to 1)
     initial_gyro_bias: 0.01
+    # A steady turn this far from the known bias is never taken for rest, rad/s (0 to 1)
+    slowest_turn: 0.005
     # Number of successive displacements that share one error (1 to 10000)
     overlap_inflation: 25.0
     # Share of a displacement's variance that stays, fixed to the IMU's axes (0 to 0.99)

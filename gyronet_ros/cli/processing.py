@@ -63,6 +63,10 @@ def correct(
         count = bag_writer.write_imu_bag(output, topic, recording.imu_frame, stream)
     if not cleaner.corrector and not track_bias:
         logger.info("no gyro model, so the samples are checked but unchanged")
+    if cleaner.recentred:
+        logger.info("the gyro's bias is not the one that the model saw; the first rest's is used")
+    if cleaner.doubt and not track_bias:
+        logger.warning("%s", cleaner.doubt)
     _conclude(f"{count} samples", output, guard)
 
 

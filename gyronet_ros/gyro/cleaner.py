@@ -12,6 +12,7 @@ from gyronet_ros.errors import ModelError
 from gyronet_ros.gyro.corrector import GyroCorrector
 from gyronet_ros.gyro.model import GyroModel
 from gyronet_ros.gyro.model_check import ModelCheck
+from gyronet_ros.gyro.recentring import Recentring
 from gyronet_ros.imu.kalman import GYRO_BIAS, forget
 from gyronet_ros.imu.rotations import exp, product
 from gyronet_ros.imu.samples import SECOND, ImuSeries
@@ -49,11 +50,11 @@ class ImuCleaner:
         self.corrector = GyroCorrector(model, backend) if model else None
         self._tracker = AttitudeTracker(tracker, model.bias_prior if model else None)
         self._latency = 0.0 if model else tracker.latency
+        self._sigma = model.bias_prior.sigma if model else np.zeros(3)
+        self._recentring = Recentring(0, self._sigma)
         self._check = None
         if model and self._settings.on_wrong_model != "ignore":
-            self._check = ModelCheck(
-                tracker, model.fixed_calibration.offset, model.bias_prior.sigma
-            )
+            self._check = ModelCheck(tracker, model.fixed_calibration.offset, self._sigma)
         self._refused_at: int | None = None
         self._drift_allowed = False
         self._tracked = np.zeros(6)
@@ -90,14 +91,31 @@ class ImuCleaner:
         )
 
     @property
-    def drifted(self) -> bool:
-        return bool(self._check and self._check.drifted)
+    def doubt(self) -> str:
+        """Why `/imu/clean` is worse than its model's card says; empty if it isn't."""
+        if not self._check or self.wrong_model:
+            return ""
+        left = self._tracker.bias - self._recentring.shift
+        if not self._check.significant(left):
+            return ""
+        return (
+            f"the gyro's bias has left its model's range: imu/clean keeps "
+            f"{np.degrees(np.linalg.norm(left)):.1f} deg/s, which imu/attitude removes"
+        )
+
+    @property
+    def recentred(self) -> bool:
+        """Whether `/imu/clean` has moved onto the bias that the first rest showed."""
+        return self._recentring.done
 
     def clean(self, accepted: Accepted) -> np.ndarray:
         if not self.corrector:
             return accepted.sample
         if accepted.continuity is Continuity.START:
-            self._restart(self.corrector)
+            self._catch_up()
+            self._offsets = deque([self.corrector.fixed_offset] * BATCH)
+            self._recentring = Recentring(accepted.stamp, self._sigma)
+            self._refused_at, self._drift_allowed = None, False
         self._cleaned_at = accepted.stamp
         # The last one stays, for samples that are cleaned but not tracked.
         offset = self._offsets.popleft() if len(self._offsets) > 1 else self._offsets[0]
@@ -107,46 +125,10 @@ class ImuCleaner:
         share = max(0.0, 1 - (accepted.stamp - self._refused_at) / FADE_OUT)
         return accepted.sample + share * (corrected - accepted.sample)
 
-    def _restart(self, corrector: GyroCorrector) -> None:
-        self._catch_up()
-        self._offsets = deque([corrector.fixed_offset] * BATCH)
-        self._refused_at, self._drift_allowed = None, False
-
     def track(self, accepted: Accepted) -> None:
-        if self.corrector and accepted.continuity is Continuity.START:
-            self._restart(self.corrector)  # Also where the stream itself went on.
-            self._offsets.popleft()
         self._waiting.append(accepted)
         if len(self._waiting) >= BATCH - 1 or accepted.continuity is Continuity.START:
             self._catch_up()
-
-    def _catch_up(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        for accepted in waiting:
-            offset = None
-            if self.corrector:
-                if self._refused_at is None:
-                    self.corrector.observe(accepted)
-                offset = self.corrector.offset.copy()
-                self._offsets.append(offset)
-            self._track(accepted, offset)
-
-    def _track(self, accepted: Accepted, offset: np.ndarray | None) -> None:
-        self._tracked = accepted.sample
-        if self._check:
-            self._check.update(accepted)
-            if self._check.wrong:
-                self._refused_at = self._refused_at or self._cleaned_at
-                return
-            if self._check.drifted and not self._drift_allowed:
-                self._drift_allowed = True
-                drift = float(np.linalg.norm(self._check.mismatch))
-                forget(self._tracker.covariance, GYRO_BIAS, 3, drift)
-        if self.corrector and offset is not None:
-            self._tracked = self.corrector.apply(accepted.sample, offset)
-            self._tracker.update(accepted._replace(sample=self._tracked), offset)
-        else:
-            self._tracker.update(accepted)
 
     def run(self, stream: Iterable[Accepted]) -> Iterator[Accepted]:
         """A whole recording, cleaned. Offline, a wrong model is refused."""
@@ -154,11 +136,42 @@ class ImuCleaner:
             clean = self.clean(accepted)
             self.track(accepted)
             if self._refused_at is not None:
-                raise ModelError(self.wrong_model)
+                break
             yield accepted._replace(sample=clean)
         self._catch_up()
-        if self._refused_at is not None:
+        if self.wrong_model:
             raise ModelError(self.wrong_model)
+
+    def _catch_up(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for accepted in waiting:
+            self._tracked = accepted.sample
+            if not self.corrector:
+                self._tracker.update(accepted)
+            elif self._trusts_model(accepted):
+                self._follow_model(self.corrector, accepted)
+
+    def _trusts_model(self, raw: Accepted) -> bool:
+        if not self._check:
+            return True
+        self._check.update(raw)
+        if self._check.wrong and self._refused_at is None:
+            self._refused_at = self._cleaned_at
+        # A first rest that has already shown the day's bias is kept.
+        if self._check.drifted and not self._drift_allowed:
+            self._drift_allowed = True
+            if not self._check.significant(self._tracker.bias):
+                drift = float(np.linalg.norm(self._check.mismatch))
+                forget(self._tracker.covariance, GYRO_BIAS, 3, drift)
+        return not self._check.wrong
+
+    def _follow_model(self, corrector: GyroCorrector, raw: Accepted) -> None:
+        corrector.observe(raw)
+        self._tracked = corrector.apply(raw.sample, corrector.offset)
+        self._tracker.update(raw._replace(sample=self._tracked), corrector.offset)
+        if self._settings.on_wrong_model == "disable":
+            self._recentring.update(raw.stamp, self._tracker)
+        self._offsets.append(corrector.offset - self._recentring.shift)
 
 
 class CleanedSeries(NamedTuple):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gyronet_ros.imu.kalman import chi_square
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity
 from gyronet_ros.imu.tracker import AttitudeTracker, BiasPrior, TrackerSettings
@@ -28,6 +29,10 @@ class ModelCheck:
     def mismatch(self) -> np.ndarray:
         return self.tracker.bias - self._expected_bias
 
+    def significant(self, bias: np.ndarray) -> bool:
+        """Whether it is more than the model should leave."""
+        return chi_square(bias, self._tolerance) > THRESHOLD
+
     def update(self, raw: Accepted) -> None:
         self.tracker.update(raw)
         if raw.continuity is Continuity.START:
@@ -36,18 +41,14 @@ class ModelCheck:
             return
         self._due = raw.stamp + INTERVAL
         spread = 4 * self.tracker.bias_covariance + self._tolerance
-        with_model = _chi_square(self.mismatch, spread)
-        without_model = _chi_square(self.tracker.bias, spread)
+        with_model = chi_square(self.mismatch, spread)
+        without_model = chi_square(self.tracker.bias, spread)
         # A steady turn passes for a bias about the vertical, so that axis counts only if the gyro
         # reads near zero there.
         up = self.tracker.rotation_world_imu[2]
-        level = _chi_square(self.mismatch, spread + np.outer(up, up))
+        level = chi_square(self.mismatch, spread + np.outer(up, up))
         suspect = level > THRESHOLD or with_model > THRESHOLD + 4 * without_model
         self._strikes = self._strikes + 1 if suspect else 0
         if self._strikes >= CONFIRMATIONS:
             self.wrong = with_model > 0.5 * without_model
             self.drifted = not self.wrong
-
-
-def _chi_square(error: np.ndarray, covariance: np.ndarray) -> float:
-    return float(error @ np.linalg.solve(covariance, error))

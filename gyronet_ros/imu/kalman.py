@@ -95,3 +95,7 @@ def unlearn_bias(covariance: np.ndarray, error: np.ndarray, up: np.ndarray, befo
     follows *= np.sqrt(max(before - after, 0.0)) / after
     for state in range(len(error)):
         add(covariance[state], follows, follows[state])
+
+
+def chi_square(error: np.ndarray, covariance: np.ndarray) -> float:
+    return float(error @ np.linalg.solve(covariance, error))

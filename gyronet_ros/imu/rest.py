@@ -17,6 +17,7 @@ BLOCKS = 20
 MAX_ANGLE_JITTER = 1e-3  # rad, RMS about the straight line
 MAX_VELOCITY_JITTER = 0.012  # m/s
 JITTER_WEIGHT = 3.0
+ANOTHER_DAY = 12.0  # chi-square of the two level axes
 MIN_TILT_RATE = 2e-3  # rad/s that gravity must turn by, beyond its noise, to rule out rest
 
 
@@ -85,22 +86,35 @@ def observe_bias(
     jitter: float,
     noise_density: float,
     slowest_turn: float,
+    unknown_bias: float,
 ) -> bool:
-    """Take a quiet window's mean rate for the gyro's bias, unless it is a steady turn."""
+    """Take a quiet window's mean rate for the gyro's bias, unless it is a steady turn.
+
+    Until the first rest, `unknown_bias` is the sigma to fall back on if the level axes, where no
+    turn explains a rate, show that the prior is another day's. After it, it is zero.
+    """
     span = BLOCKS * BLOCK
     variance = noise_density**2 / span + (JITTER_WEIGHT * jitter / span) ** 2
     up, measured = mean[3:] / length(mean[3:]), mean[:3]
     residual = measured - bias
     known = covariance[GYRO_BIAS : GYRO_BIAS + 3, GYRO_BIAS : GYRO_BIAS + 3].copy()
     doubt = np.sqrt((up * apply(known, up)).sum() + variance)
+    across = residual - up * (up * residual).sum()
+    size = length(across)
+    spread = (across * apply(known, across)).sum() + variance * size**2
+    another_day = doubt < unknown_bias and size**4 > ANOTHER_DAY * spread
+    if another_day:
+        doubt = unknown_bias
     if doubt > slowest_turn:
-        # A gyro that is far off about the level axes, where no turn explains it, is so about all.
+        # A gyro that is far off about the level axes is so about all.
         doubt = max(doubt, 0.7 * length(apply(skew(up), measured)))
     if abs((up * residual).sum()) > slowest_turn + 3 * doubt:
         if abs((up * measured).sum()) > 0.5 * abs((up * bias).sum()):
             return False
         # Stiller than what was learned: that was a slow turn, and this is the rest.
         forget(covariance, GYRO_BIAS, 3, length(residual))
+    elif another_day:
+        forget(covariance, GYRO_BIAS, 3, doubt)
     for axis in range(3):
         # Each block is in BLOCKS windows.
         observe_state(covariance, error, GYRO_BIAS + axis, residual[axis], variance * BLOCKS)

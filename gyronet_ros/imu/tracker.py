@@ -94,6 +94,7 @@ class AttitudeTracker:
         self.at_rest = False
         self._state = np.zeros(STATES)  # Laid out like the error state; the attitude is apart.
         self._block = np.zeros(_BLOCK_SIZE)
+        self._initial_bias = settings.initial_bias
         self._window = rest.new_window()
         self._stamp = 0
 
@@ -150,6 +151,7 @@ class AttitudeTracker:
             deviations[GYRO_BIAS : GYRO_BIAS + 3] = self._prior.sigma
             self.covariance = np.diag(deviations**2)
             self._block[_POWER], self._block[_LEVEL] = 0.0, self._prior.usual_vibration
+            self._block[_UNKNOWN_BIAS] = self._initial_bias
             self._relevel(sample, offset, unseen=0.0)
         self._stamp = stamp
 
@@ -169,7 +171,7 @@ class AttitudeTracker:
 
 # What `_advance` sums between two corrections, then what it keeps across them.
 _DURATION, _INTEGRAL, _FORCE, _ROTATION, _TURNING = 0, 1, 7, 10, 19
-_LAST, _OFFSET, _SPEED, _POWER, _LEVEL, _BLOCK_SIZE = 20, 26, 29, 30, 31, 32
+_LAST, _OFFSET, _SPEED, _POWER, _LEVEL, _UNKNOWN_BIAS, _BLOCK_SIZE = 20, 26, 29, 30, 31, 32, 33
 _UNDECIDED, _MOVING, _AT_REST, _LOST = range(4)
 
 
@@ -208,7 +210,11 @@ def _advance(
     if at_rest:
         add(mean[:3], offset, 1.0)
         bias = state[GYRO_BIAS : GYRO_BIAS + 3]
-        at_rest = rest.observe_bias(covariance, error, bias, mean, jitter, tuning[0], tuning[3])
+        at_rest = rest.observe_bias(
+            covariance, error, bias, mean, jitter, tuning[0], tuning[3], block[_UNKNOWN_BIAS]
+        )
+    if at_rest:
+        block[_UNKNOWN_BIAS] = 0.0
     velocity = state[VELOCITY : VELOCITY + 3]
     block[_SPEED] += 0.2 * block[_DURATION] * (length(velocity) ** 2 - block[_SPEED])
     speed_squared = max(block[_SPEED], length(velocity) ** 2)

@@ -91,9 +91,7 @@ class DisplacementNode(ImuNode):
         )
 
     def _on_bias_sigma(self, sigma: Vector3) -> None:
-        if (
-            sigma.x >= ANY_BIAS
-        ):  # A wrong gyro model was withdrawn; the tracker had learned its bias.
+        if sigma.x >= ANY_BIAS:  # imu/clean has moved, and the tracker had learned its old bias.
             self.reset()
 
 

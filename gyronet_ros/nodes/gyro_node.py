@@ -42,7 +42,7 @@ class GyroNode(ImuNode):
         self._clean = self.create_publisher(Imu, "imu/clean", OUTPUT)
         self._attitude = self.create_publisher(Imu, "imu/attitude", OUTPUT)
         self._bias_sigma = self.create_publisher(Vector3, "imu/clean_bias_sigma", LATCHED)
-        self._announced_wrong: bool | None = None
+        self._announced_moved: bool | None = None
         self._announce_bias()
         self.listen("imu/raw", reading)
 
@@ -76,8 +76,7 @@ class GyroNode(ImuNode):
     def findings(self) -> list[Finding]:
         if self._cleaner.wrong_model:
             return [error(f"{self._cleaner.wrong_model}. The correction is {self._model_state()}")]
-        drift = "the gyro's bias has left the range that its model was trained on; retrain it"
-        return [warning(drift)] if self._cleaner.drifted else []
+        return [warning(self._cleaner.doubt)]
 
     def values(self) -> dict[str, object]:
         corrector, tracker = self._cleaner.corrector, self._cleaner.tracker
@@ -93,15 +92,17 @@ class GyroNode(ImuNode):
     def _model_state(self) -> str:
         if self._cleaner.wrong_model:
             return "held constant" if self._settings.on_wrong_model == "hold" else "disabled"
+        if self._cleaner.recentred:
+            return "recentred"
         return "applied" if self._model else "none"
 
     def _announce_bias(self) -> None:
         """How much bias the later nodes should expect on imu/clean."""
-        wrong = bool(self._cleaner.wrong_model)
-        if self._model and wrong != self._announced_wrong:
-            x, y, z = [ANY_BIAS] * 3 if wrong else self._model.bias_prior.sigma.tolist()
+        moved = bool(self._cleaner.wrong_model) or self._cleaner.recentred
+        if self._model and moved != self._announced_moved:
+            x, y, z = [ANY_BIAS] * 3 if moved else self._model.bias_prior.sigma.tolist()
             self._bias_sigma.publish(Vector3(x=x, y=y, z=z))
-            self._announced_wrong = wrong
+            self._announced_moved = moved
 
     def _mend(self, numbers: list[float]) -> None:
         """The fields that pass through: in SI units, and marked unknown where not finite."""

@@ -36,10 +36,8 @@ class ImuNode(LoopNode):
         self._received = self._reported = 0
         self._faults, self._faults_at = "", -REMEMBER_FAULTS
         self._suspended = False
-        self._stamp, self._speed = (
-            0,
-            1.0,
-        )  # A fast replay must not gather for longer in its own time.
+        self._stamp = 0
+        self._speed = 1.0  # A fast replay must not gather for longer in its own time.
         self.create_service(Trigger, "~/reset", self._on_reset)
         self._input = self.create_subscription(Imu, topic, self._on_imu, INPUT, raw=True)
 
@@ -88,7 +86,8 @@ class ImuNode(LoopNode):
         for queued, _ in waiting(self._input, BACKLOG) if behind or self.gathering else ():
             self._handle(queued)
         last, self._heard_at = self._heard_at, time.perf_counter()
-        self._speed = max(1.0, (self._stamp - first) / SECOND / (self._heard_at - last))
+        if self.gathering:
+            self._speed = max(1.0, (self._stamp - first) / SECOND / (self._heard_at - last))
 
     def _handle(self, data: bytes) -> None:
         began = time.perf_counter()
@@ -100,14 +99,13 @@ class ImuNode(LoopNode):
         self._stamp = stamp
         sample = wire.sample_of(numbers)
         for accepted in self.guard.push(stamp, sample, numbers):
+            was_suspended, self._suspended = self._suspended, bool(self.guard.plausibility.problem)
+            if was_suspended and not self._suspended:
+                accepted = accepted._replace(continuity=Continuity.START)
             self.pass_on(accepted)
             self._latencies.append(time.perf_counter() - began)
-            was_suspended, self._suspended = self._suspended, bool(self.guard.plausibility.problem)
             if not self._suspended:
-                resumed = (
-                    accepted._replace(continuity=Continuity.START) if was_suspended else accepted
-                )
-                self.estimate(resumed)
+                self.estimate(accepted)
 
     def _input_findings(self, now: float) -> Iterator[Finding]:
         topic, silence = self._input.topic_name, now - self._heard_at

@@ -11,6 +11,7 @@ from gyronet_ros.imu.kalman import (
     GYRO_BIAS,
     VELOCITY,
     bias_variance,
+    chi_square,
     forget,
     observe,
     observe_state,
@@ -20,10 +21,9 @@ from gyronet_ros.imu.kalman import (
 from gyronet_ros.imu.rotations import exp, length, levelled
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity
-from gyronet_ros.imu.tracker import TrackerSettings
 from gyronet_ros.odometry.displacement import UPDATE_PERIOD, Displacement
 from gyronet_ros.odometry.ekf_settings import EkfSettings
-from gyronet_ros.odometry.ekf_state import CLONE, CORE, PERSISTENT, POSITION, EkfState
+from gyronet_ros.odometry.ekf_state import CORE, PERSISTENT, POSITION, EkfState, clone_position
 from gyronet_ros.odometry.mounting import Mounting
 
 LEVELLING = SECOND * 9 // 10  # The tilt starts from the mean force over this long.
@@ -112,7 +112,7 @@ class Ekf:
 
     def clones(self) -> np.ndarray:
         """Rows of a position and its three sigmas, oldest first."""
-        firsts = [CORE + CLONE * self._slot(stamp) + 3 for stamp in self._cloned]
+        firsts = [clone_position(self._slot(stamp)) for stamp in self._cloned]
         rows = [[*self.state.part(at), *self.state.block(at).diagonal() ** 0.5] for at in firsts]
         return np.reshape(rows, (-1, 6))
 
@@ -134,7 +134,7 @@ class Ekf:
     def expect_bias(self, sigma: np.ndarray) -> None:
         """What a gyro model leaves of the bias, 1 sigma, whenever that becomes known."""
         state = self.state
-        if (sigma > self._bias_sigma).any():  # The model was withdrawn.
+        if (sigma > self._bias_sigma).any():  # imu/clean has moved.
             self._bias_sigma = sigma
             forget(state.covariance, GYRO_BIAS, 3, float(sigma.max()))
             state.part(GYRO_BIAS)[:] = 0.0
@@ -171,6 +171,7 @@ class Ekf:
         self._aided_at = self._moving_at = stamp - 2 * UNAIDED
         self._period = 0.005
         self._lag = np.zeros(3)
+        self._unknown_bias = self.settings.initial_gyro_bias
         self.ready = False
         self.blind_time = 0.0  # s, since the pose was set, in which the network was of no help
         self._start_levelling(stamp, sample)
@@ -233,12 +234,15 @@ class Ekf:
         if not quiet or self.stamp - self._moving_at <= LATENESS:
             return False
         spread = state.block(VELOCITY) + np.eye(3) * 0.03**2
-        if length(velocity[:2]) > REST_SPEED or _chi_square(velocity, spread) > self.settings.gate:
+        if length(velocity[:2]) > REST_SPEED or chi_square(velocity, spread) > self.settings.gate:
             return False
         error, density = np.zeros(len(state.mean)), max(self._noise[2], 1e-5)
-        bias, turn = state.part(GYRO_BIAS), TrackerSettings.slowest_turn
-        if not rest.observe_bias(state.covariance, error, bias, mean, jitter, density, turn):
+        limits = density, self.settings.slowest_turn, self._unknown_bias
+        if not rest.observe_bias(
+            state.covariance, error, state.part(GYRO_BIAS), mean, jitter, *limits
+        ):
             return False
+        self._unknown_bias = 0.0
         heard = self.ready or self._fused_until > self._started_at
         if heard:
             # In the IMU's frame, where a velocity of zero says nothing about the heading.
@@ -257,7 +261,7 @@ class Ekf:
         variances, axes = np.linalg.eigh(covariance)
         if not 0.0 < variances[0] <= variances[2] < 1e12:
             return "invalid"
-        if length(vector) > 0.1 and _chi_square(vector, covariance) > 9.0:
+        if length(vector) > 0.1 and chi_square(vector, covariance) > 9.0:
             self._moving_at = stamp
         elif self.at_rest:  # The rest says the same, and without the network's offset.
             return "at rest"
@@ -276,7 +280,7 @@ class Ekf:
         jacobian = whitening @ jacobian
         jacobian[:, PERSISTENT:CORE] = persistent
         spread = jacobian @ state.covariance @ jacobian.T + np.eye(3)
-        if _chi_square(residual, spread) > settings.gate:
+        if chi_square(residual, spread) > settings.gate:
             self._reject(length(vector - predicted))
             return "rejected"
         error, up = np.zeros(len(state.mean)), state.rotations[0][2]
@@ -292,7 +296,7 @@ class Ekf:
         """What moves the oldest clone is news about the past, not motion: the output lags it."""
         self.state.correct(error)
         if self.settings.catch_up:
-            oldest = CORE + CLONE * self._slot(self._cloned[0]) + 3
+            oldest = clone_position(self._slot(self._cloned[0]))
             self._lag += error[oldest : oldest + 3]
 
     def _reject(self, miss: float) -> None:
@@ -307,7 +311,7 @@ class Ekf:
         # A wrong velocity has been moving the clones too, each for as long as it had.
         effect = np.zeros((len(covariance), 3))
         effect[VELOCITY : VELOCITY + 3] = np.eye(3)
-        clones = [(CORE + CLONE * self._slot(stamp) + 3, stamp) for stamp in self._cloned]
+        clones = [(clone_position(self._slot(stamp)), stamp) for stamp in self._cloned]
         for first, stamp in [(POSITION, self.stamp), *clones]:
             effect[first : first + 3] = np.eye(3) * (stamp - since) / SECOND
         covariance += effect @ effect.T * (miss * SECOND / self.window) ** 2
@@ -316,7 +320,3 @@ class Ekf:
 
     def _slot(self, stamp: int) -> int:
         return stamp // UPDATE_PERIOD % self._slots
-
-
-def _chi_square(error: np.ndarray, covariance: np.ndarray) -> float:
-    return float(error @ np.linalg.solve(covariance, error))

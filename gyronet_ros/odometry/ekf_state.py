@@ -15,13 +15,16 @@ POSITION, PERSISTENT, CORE = 12, 15, 18
 CLONE = 6
 
 
+def clone_position(slot: int) -> int:
+    """Where a clone's position begins in the state; its attitude comes just before."""
+    return CORE + CLONE * slot + 3
+
+
 class EkfState:
     def __init__(self, clones: int) -> None:
         size = CORE + CLONE * clones
         self.mean = np.zeros(size)  # Laid out like the error state; the attitudes are apart.
-        self.rotations = np.tile(
-            np.eye(3), (1 + clones, 1, 1)
-        )  # The present one, then the clones'.
+        self.rotations = np.tile(np.eye(3), (1 + clones, 1, 1))  # The present, then the clones.
         self.covariance = np.zeros((size, size))
         # What the clones' cross terms are still owed: they are needed at 20 Hz, not per sample.
         self.transition = np.eye(CORE)
@@ -47,13 +50,13 @@ class EkfState:
 
     def displacement(self, start: int, end: int) -> tuple[np.ndarray, np.ndarray]:
         """From one clone to another, in the frame of the first; and its Jacobian."""
-        first, last = CORE + CLONE * start, CORE + CLONE * end
+        first, last = clone_position(start), clone_position(end)
         rotation_start_world = self.rotations[1 + start].T
-        change = self.part(last + 3) - self.part(first + 3)
+        change = self.part(last) - self.part(first)
         jacobian = np.zeros((3, len(self.mean)))
-        jacobian[:, first : first + 3] = rotation_start_world @ skew(change)
-        jacobian[:, first + 3 : first + 6] = -rotation_start_world
-        jacobian[:, last + 3 : last + 6] = rotation_start_world
+        jacobian[:, first - 3 : first] = rotation_start_world @ skew(change)
+        jacobian[:, first : first + 3] = -rotation_start_world
+        jacobian[:, last : last + 3] = rotation_start_world
         return rotation_start_world @ change, jacobian
 
     def correct(self, error: np.ndarray) -> None:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.gyro.model import GyroModel
+from gyronet_ros.gyro.model_check import ANY_BIAS
 from gyronet_ros.imu.samples import SECOND
-from gyronet_ros.imu.stream import Accepted, StreamGuard
+from gyronet_ros.imu.stream import Accepted, Continuity, StreamGuard
 from gyronet_ros.odometry.ekf import Ekf
 from gyronet_ros.odometry.ekf_settings import EkfSettings
 from gyronet_ros.odometry.estimator import DisplacementEstimator, Prediction
@@ -33,9 +36,14 @@ class Odometer:
     def run(self, stream: Iterable[Accepted]) -> Iterator[int]:
         """Yields each stamp for which `ekf.odometry()` has a pose."""
         guard = StreamGuard()  # The later nodes judge /imu/clean for themselves.
+        recentred = False
         for clean in self.cleaner.run(stream):
             for accepted in guard.push(clean.stamp, clean.sample):
                 self.ekf.push(accepted)
+                if self.gyro_model and self.cleaner.recentred != recentred:
+                    recentred, trained = self.cleaner.recentred, self.gyro_model.bias_prior.sigma
+                    self.ekf.expect_bias(np.full(3, ANY_BIAS) if recentred else trained)
+                    accepted = accepted._replace(continuity=Continuity.START)
                 self.predictions = self.estimator.push(accepted)
                 for prediction in self.predictions:
                     self.ekf.fuse(prediction.displacement)
@@ -46,4 +54,5 @@ class Odometer:
 
     def warnings(self) -> list[str]:
         """What the nodes' diagnostics would have said."""
-        return [doubt for doubt in (self.estimator.doubt, self.ekf.doubt) if doubt]
+        doubts = self.cleaner.doubt, self.estimator.doubt, self.ekf.doubt
+        return [doubt for doubt in doubts if doubt]

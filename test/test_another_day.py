@@ -1,0 +1,79 @@
+"""The right model, on a day when the gyro's bias is not the one that training saw."""
+
+import re
+
+import numpy as np
+import pytest
+from support import flight, in_a_row, run_odometry, steady, stream, trajectory_scores
+
+from gyronet_ros.evaluation.attitude_metrics import aoe
+from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner, clean_series
+from gyronet_ros.gyro.model import load_gyro_model
+from gyronet_ros.imu.samples import ImuSeries
+from gyronet_ros.imu.simulator import SensorErrors
+
+DAYS = [(-0.005, -0.003, 0.012), (0.004, 0.0, -0.009), (0.0, 0.008, 0.0)]  # rad/s
+FAR_OFF = (0.012, -0.014, 0.005)
+
+
+def on_another_day(change, seconds=40.0):
+    recording = flight(0, seconds)
+    return recording.with_imu(recording.imu.with_gyro(recording.imu.gyro + change))
+
+
+def run(imu, **settings):
+    cleaner = ImuCleaner(load_gyro_model("demo"), CleanerSettings(**settings))
+    return cleaner, np.array([each.sample[:3] for each in cleaner.run(stream(imu))])
+
+
+@pytest.mark.parametrize("change", DAYS)
+def test_the_first_rest_mends_both_outputs(change):
+    recording = on_another_day(change)
+    cleaned = clean_series(recording.imu, load_gyro_model("demo"))
+    assert aoe(recording, cleaned.tracked) < 2.5
+    assert aoe(recording, cleaned.clean) < 3.5
+    cleaner, batched = run(recording.imu)
+    assert np.array_equal(batched, cleaned.clean)
+    assert cleaner.recentred
+    assert not cleaner.doubt
+    offsets = batched - recording.imu.gyro @ load_gyro_model("demo").weights["calibration"].T
+    assert np.abs(np.diff(offsets, axis=0)).max() < 1e-4
+
+
+def test_odometry_is_as_good_as_on_any_day():
+    usual, other = (
+        trajectory_scores(*run_odometry(recording.imu), recording.truth)
+        for recording in (on_another_day(0.0), on_another_day(DAYS[0]))
+    )
+    assert other.rte5 < 1.2 * usual.rte5
+    assert other.yaw < 3
+
+
+def test_for_openvins_imu_clean_stays_and_the_bias_left_is_told():
+    recording = on_another_day(FAR_OFF)
+    cleaner, clean = run(recording.imu, on_wrong_model="hold")
+    assert np.array_equal(clean, run(recording.imu, on_wrong_model="ignore")[1])
+    told = float(re.search(r"imu/clean keeps (\S+) deg", cleaner.doubt)[1])
+    assert told == pytest.approx(np.degrees(np.linalg.norm(FAR_OFF)), abs=0.15)
+
+
+def test_after_the_start_imu_clean_is_never_moved():
+    usual = np.array(SensorErrors().gyro_bias)
+    imu = in_a_row(on_another_day(FAR_OFF).imu[1400:2600], steady(8, usual + FAR_OFF, rate=200))
+    cleaner, _ = run(imu)
+    assert not cleaner.recentred
+    assert "imu/clean keeps" in cleaner.doubt
+
+
+@pytest.mark.parametrize("turn", [0.012, 0.03, 0.2])
+def test_a_turn_from_the_first_sample_is_not_another_day(turn):
+    errors = SensorErrors()
+    imu = steady(8, errors.gyro_scale @ [0, 0, turn] + errors.gyro_bias, rate=200)
+    cleaned = clean_series(imu, load_gyro_model("demo"))
+    for rates in (cleaned.clean, cleaned.tracked):
+        assert rates[-400:, 2].mean() == pytest.approx(turn, abs=0.003)
+
+
+def test_a_second_pass_equals_the_first():
+    imu = on_another_day(DAYS[0]).imu[:1200]
+    assert np.array_equal(*np.split(run(ImuSeries.joined([imu] * 2))[1], 2))
