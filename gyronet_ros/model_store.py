@@ -15,7 +15,7 @@ import numpy as np
 from gyronet_ros.errors import ModelError
 from gyronet_ros.files import replacing, shipped
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD, WEIGHTS, TORCHSCRIPT = "card.json", "weights.npz", "network.pt"
 MAX_FILE_BYTES = 256 * 2**20
 

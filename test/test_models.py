@@ -5,27 +5,24 @@ import numpy as np
 import pytest
 from support import ROOT, execute, flight, load_csv, load_tum, save_csv
 
+from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.errors import ModelError
+from gyronet_ros.gyro.backends import create_backend as gyro_backend
 from gyronet_ros.model_choice import ModelChoice
+from gyronet_ros.odometry.backends import create_backend
 
-FORMAT_1 = ROOT / "test/fixtures/format_1"
+FORMAT_1, FORMAT_2 = (ROOT / f"test/fixtures/format_{version}" for version in (1, 2))
 
 
-@pytest.mark.parametrize("backend", ["compiled", "torchscript"])
-def test_a_format_1_model_opens_whole(backend):
-    from gyronet_ros.backend_settings import BackendSettings
-    from gyronet_ros.gyro.backends import create_backend as gyro_backend
-    from gyronet_ros.odometry.backends import create_backend
-
-    if backend == "torchscript":
-        pytest.importorskip("torch")
-    choice, settings = ModelChoice(str(FORMAT_1)), BackendSettings(backend)
-    gyro, model = choice.load_gyro(), choice.load_displacement()
+def stored_outputs(folder, backend):
+    """Format 2 changed the displacement part alone, so its fixture holds no other."""
+    settings, model = BackendSettings(backend), ModelChoice(str(folder)).load_displacement()
+    gyro = ModelChoice(str(FORMAT_1)).load_gyro()
     window = np.sin(np.arange(model.spec.rows * model.spec.channels)).reshape(model.spec.rows, -1)
     network = gyro_backend(gyro, settings)
     rates = [network.step(row[:6].copy(), 1 / (1 + n), n).copy() for n, row in enumerate(window)]
     vector, log_sigma = create_backend(model, settings).predict(window)
-    outputs = {
+    return {
         "rate": rates[-1],
         "bias_sigma": gyro.bias_prior.sigma,
         "displacement": vector,
@@ -33,7 +30,15 @@ def test_a_format_1_model_opens_whole(backend):
         "net2": model.net2.predict(window.ravel()[:120]),
         "novelty": model.familiarity.novelty(window.ravel()[:20]),
     }
-    for name, expected in json.loads((FORMAT_1 / "expected.json").read_text()).items():
+
+
+@pytest.mark.parametrize("backend", ["compiled", "torchscript"])
+@pytest.mark.parametrize("folder", [FORMAT_1, FORMAT_2], ids=lambda folder: folder.name)
+def test_a_model_of_each_released_format_opens_whole(folder, backend):
+    if backend == "torchscript":
+        pytest.importorskip("torch")
+    outputs = stored_outputs(folder, backend)
+    for name, expected in json.loads((folder / "expected.json").read_text()).items():
         np.testing.assert_allclose(outputs[name], expected, rtol=1e-4, atol=1e-6)
 
 
@@ -43,7 +48,7 @@ def edit_card(folder, **changes):
 
 
 DAMAGE = {
-    "upgrade gyronet_ros": lambda folder: edit_card(folder, format_version=2),
+    "upgrade gyronet_ros": lambda folder: edit_card(folder, format_version=99),
     "no valid rate_hz": lambda folder: edit_card(folder, rate_hz="fast"),
     "can't read": lambda folder: (folder / "card.json").write_text("{"),
     "is missing": lambda folder: (folder / "weights.npz").unlink(),

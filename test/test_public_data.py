@@ -13,7 +13,7 @@ from gyronet_ros.evaluation import gyro_evaluation as gyro
 from gyronet_ros.evaluation import odometry_evaluation as odometry
 from gyronet_ros.evaluation.attitude_metrics import aoe, integrated, score_attitude
 from gyronet_ros.evaluation.tables import mean_scores
-from gyronet_ros.gyro.cleaner import clean_series
+from gyronet_ros.gyro.cleaner import ImuCleaner, clean_series
 from gyronet_ros.gyro.model import load_gyro_model
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import ImuSeries
@@ -48,8 +48,11 @@ def test_the_gyro_figures(data, name, tracked, clean):
 
 @pytest.mark.parametrize(("name", "other"), [("euroc", "tumvi"), ("tumvi", "euroc")])
 def test_only_the_wrong_model_raises_an_alarm(data, name, other):
-    for recording in split(name, "recordings", data):
-        clean_series(recording.imu, load_gyro_model(name))
+    for recording in split(name, "recordings", data) + split(name, "test", data):
+        cleaner = ImuCleaner(load_gyro_model(name))
+        assert not any(
+            cleaner.doubt or cleaner.recentred for _ in cleaner.run(stream(recording.imu))
+        )
         with pytest.raises(ModelError, match="another IMU"):
             clean_series(recording.imu[:4000], load_gyro_model(other))
 
@@ -64,6 +67,18 @@ def test_ten_minutes_of_rest_before_a_flight_do_little_harm(data):
     assert aoe(recording, late) <= 1.2 * aoe(recording, plain)
 
 
+def test_a_model_from_other_days_does_no_harm_on_broad(data):
+    pytest.importorskip("torch")
+    from gyronet_ros.gyro.training import GyroTraining
+    from gyronet_ros.training.gyro_part import FIXED, fit_gyro_model
+
+    *training, other_day = (load(str(path)) for path in sorted(data.glob("broad/[0-9]*")))
+    _, model = fit_gyro_model(training, FIXED, 285.71, GyroTraining(), "cpu", None)
+    cleaned, unaided = (clean_series(other_day.imu, each) for each in (model, None))
+    for rates in (cleaned.clean, cleaned.tracked):
+        assert aoe(other_day, rates) <= aoe(other_day, unaided.tracked)
+
+
 def test_without_a_model_the_tracker_matches_vqf_on_broad(data):
     pytest.importorskip("vqf")
     for path in sorted(data.glob("broad/[0-9]*")):
@@ -74,7 +89,7 @@ def test_without_a_model_the_tracker_matches_vqf_on_broad(data):
         assert scores["/imu/attitude's orientation"]["tilt"] <= bound
 
 
-@pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 6.5, 1.55), ("pedestrian", 2.5, 0.55)])
+@pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 6.2, 1.35), ("pedestrian", 2.5, 0.55)])
 def test_the_odometry_figures(data, name, ate, rte5):
     results = [
         odometry.evaluate_odometry(x, odometer(name, name == "euroc"))

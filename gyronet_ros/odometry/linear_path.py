@@ -1,50 +1,59 @@
-"""A linear law from a window's slow part to its displacement, for body-frame input.
+"""NET1's path around the ResNet: a linear law from a window's slow part to its displacement.
 
-A multirotor's drag makes its horizontal specific force nearly proportional to its speed. Least
-squares finds that law in minutes of flight, from which a ResNet learns it with twice the error.
+A multirotor's drag makes its horizontal specific force nearly proportional to its speed. Two
+things pass for speed too: the swing of an IMU away from the vehicle's centre, and a mounting that
+has shifted by a degree since another flight. A mounting is known by how it rings.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
-from gyronet_ros.odometry.examples import Examples
-from gyronet_ros.odometry.resnet_kernel import BIN_ROWS, binned
-from gyronet_ros.odometry.windows import WindowSpec
-
-RIDGE = 2e-3
-MAX_WINDOWS = 3000  # of each recording
+BIN_ROWS = 25  # that are averaged
+BANDS = 8  # of the signature, over the upper four fifths of the spectrum
+POWER_FLOOR = 1e-6
 
 
-def fit_linear_path(parts: Sequence[Examples], spec: WindowSpec) -> tuple[np.ndarray, np.ndarray]:
-    """(3, features) weights and the offset, fitted where the motors run and the vehicle moves.
+def empty_linear_path(rows: int, channels: int) -> dict[str, np.ndarray]:
+    """The weights of a path that adds nothing. The last three have a row for each mounting."""
+    shapes = {
+        "linear_slopes": (3, rows // BIN_ROWS * channels),
+        "linear_arms": (rows // BIN_ROWS, 3),
+        "linear_offsets": (1, 3),
+        "mounting_weights": (1, BANDS * 6),
+        "mounting_biases": (1,),
+    }
+    return {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
 
-    Each recording has its own offset, so that a remounted IMU doesn't flatten the slope.
-    """
-    features, targets = [], []
-    for part in parts:
-        ends = part.update_rows(spec)
-        inputs, truth = part.windows(spec, ends[:: len(ends) // MAX_WINDOWS + 1])
-        jolts = np.abs(np.diff(inputs[..., 3:6], axis=1)).sum(axis=2)
-        shaking = np.minimum(jolts[:, :BIN_ROWS].mean(axis=1), jolts[:, -BIN_ROWS:].mean(axis=1))
-        moving = np.linalg.norm(np.nan_to_num(truth), axis=1) > 0.05
-        if moving.any():
-            used = moving & (shaking > 0.5 * np.median(shaking[moving]))
-            features.append(binned(inputs[used]))
-            targets.append(truth[used])
-    if not features:
-        return np.zeros((3, spec.rows // BIN_ROWS * spec.channels)), np.zeros(3)
 
-    scale = np.vstack(features).std(axis=0) + 1e-6
-    owners = np.repeat(np.eye(len(features)), [len(rows) for rows in features], axis=0)
-    centre, truth = np.vstack(features).mean(axis=0), np.vstack(targets)
-    design = np.hstack([(np.vstack(features) - centre) / scale, owners])
-    penalty = np.diag(np.r_[np.full(len(scale), RIDGE), np.zeros(len(features))])
-    weights = np.ones(len(design))
-    for _ in range(5):
-        weighted = design.T * weights / weights.sum()
-        solution = np.linalg.solve(weighted @ design + penalty, weighted @ truth)
-        misses = np.linalg.norm(design @ solution - truth, axis=1)
-        weights = 1 / (1 + (misses / (2.5 * np.median(misses) + 1e-9)) ** 4)
-    slopes = solution[: len(scale)].T / scale
-    return slopes, solution[len(scale) :].mean(axis=0) - slopes @ centre
+def linear_displacement(weights: Mapping[str, np.ndarray], window: np.ndarray) -> np.ndarray:
+    """For one (rows, channels) window."""
+    bins = binned(window[None])
+    scores = weights["mounting_weights"] @ signatures(window[None])[0] + weights["mounting_biases"]
+    odds = np.exp(scores - scores.max())
+    offset = odds @ weights["linear_offsets"] / odds.sum()
+    drag = weights["linear_slopes"] @ bins.ravel()
+    return np.asarray(drag + swings(bins, weights["linear_arms"])[0] + offset)
+
+
+def binned(windows: np.ndarray) -> np.ndarray:
+    """(B, bins, channels) means of (B, rows, channels)."""
+    count, rows, channels = windows.shape
+    bins = windows[:, rows % BIN_ROWS :].reshape(count, rows // BIN_ROWS, BIN_ROWS, channels)
+    return np.asarray(bins.mean(axis=2))
+
+
+def swings(bins: np.ndarray, arms: np.ndarray) -> np.ndarray:
+    """(B, 3): the level part of rate x (rate x arm), summed over the bins and their arms."""
+    rates = bins[..., :3]
+    along, squares = (rates * arms).sum(axis=2, keepdims=True), (rates**2).sum(axis=2)
+    return np.asarray(((rates * along).sum(axis=1) - squares @ arms) * [1.0, 1.0, 0.0])
+
+
+def signatures(windows: np.ndarray) -> np.ndarray:
+    """(B, BANDS * 6): the log power of the vibration, by band and axis."""
+    count, rows = windows.shape[:2]
+    taper, width = np.hanning(rows + 1)[:-1, None], rows // 20
+    power = np.abs(np.fft.rfft(windows[..., :6] * taper, axis=1)[:, -BANDS * width :]) ** 2
+    bands = power.reshape(count, BANDS, width, 6).mean(axis=2)
+    return np.reshape(np.log(bands + POWER_FLOOR), (count, BANDS * 6))

@@ -10,6 +10,7 @@ import numpy as np
 from gyronet_ros.errors import ModelError
 from gyronet_ros.model_store import MAX_FILE_BYTES, ModelPart, model_folder, open_part
 from gyronet_ros.odometry import net2, novelty
+from gyronet_ros.odometry.linear_path import empty_linear_path
 from gyronet_ros.odometry.net2 import Net2
 from gyronet_ros.odometry.novelty import Familiarity
 from gyronet_ros.odometry.windows import BODY_FRAME, GRAVITY_FRAME, WindowSpec
@@ -82,8 +83,12 @@ def load_displacement_model(model: str) -> DisplacementModel:
             f"the model is damaged: the card in {part.folder} has no valid input_frame"
         )
     timing = (part.number(name, 0.0, 1e4) for name in ("rate_hz", "window_s", "past_s"))
+    spec = _checked_spec(part.folder, frame, *timing, part.numbers("usual_up", (3,), -1.0, 1.0))
+    if part.card["format_version"] == 1 and "linear_offset" in first:  # One mounting, no arm.
+        first["linear_offsets"] = first.pop("linear_offset")[None]
+        first = empty_linear_path(spec.rows, spec.channels) | first
     return DisplacementModel(
-        _checked_spec(part.folder, frame, *timing, part.numbers("usual_up", (3,), -1.0, 1.0)),
+        spec,
         first,
         Net2(second),
         part.numbers("sigma_scale", (3,), 1e-3, 1e3),

@@ -1,10 +1,14 @@
 """NET1: TLIO's one-dimensional ResNet-18, with a head each for displacement and log sigma."""
 
+from collections.abc import Mapping
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gyronet_ros.imu.samples import GRAVITY
-from gyronet_ros.odometry.resnet_kernel import BIN_ROWS, GROUPS, feature_length
+from gyronet_ros.odometry.linear_path import BANDS, BIN_ROWS, POWER_FLOOR, empty_linear_path
+from gyronet_ros.odometry.resnet_kernel import GROUPS, feature_length
 
 
 def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Sequential:
@@ -46,15 +50,25 @@ class ResNet(nn.Module):
     input_mean: Tensor
     input_scale: Tensor
     linear_slopes: Tensor
-    linear_offset: Tensor
+    linear_arms: Tensor
+    linear_offsets: Tensor
+    mounting_weights: Tensor
+    mounting_biases: Tensor
 
-    def __init__(self, channels: int, rows: int, width: int, dropout: float = 0.0) -> None:
+    def __init__(
+        self,
+        channels: int,
+        rows: int,
+        width: int,
+        dropout: float = 0.0,
+        linear: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
         super().__init__()
         self.register_buffer("input_mean", torch.zeros(channels))
         self.register_buffer("input_scale", torch.ones(channels))
-        self.register_buffer("linear_slopes", torch.zeros(3, rows // BIN_ROWS * channels))
-        self.register_buffer("linear_offset", torch.zeros(3))
-        self.bin_rows = BIN_ROWS
+        for name, values in (linear or empty_linear_path(rows, channels)).items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+        self.bin_rows, self.bands, self.power_floor = BIN_ROWS, BANDS, POWER_FLOOR
         self.input_mean[5] = GRAVITY
         self.stem = _convolution(channels, width, 7, 2)
         blocks = []
@@ -66,16 +80,31 @@ class ResNet(nn.Module):
         # The fourth output gates the linear path, which is wrong on the ground.
         self.displacement = Head(width, feature_length(rows), 4, dropout)
         self.log_sigma = Head(width, feature_length(rows), 3, dropout)
+        if linear:  # Training starts from that path, with its gate open.
+            nn.init.zeros_(self.displacement.last.weight)
+            self.displacement.last.bias.data = torch.tensor([0.0, 0.0, 0.0, 1.5])
 
     def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         features = self.trunk(windows)
         return self.displace(windows, features), self.log_sigma(features)
 
     def displace(self, windows: Tensor, features: Tensor) -> Tensor:
-        bins = torch.avg_pool1d(windows[:, :, windows.shape[2] % self.bin_rows :], [self.bin_rows])
-        linear = bins.transpose(1, 2).flatten(1) @ self.linear_slopes.T + self.linear_offset
         output: Tensor = self.displacement(features)
-        return output[:, :3] + (0.5 + 0.5 * output[:, 3:].tanh()) * linear
+        return output[:, :3] + (0.5 + 0.5 * output[:, 3:].tanh()) * self.linear_path(windows)
+
+    def linear_path(self, windows: Tensor) -> Tensor:
+        """`linear_path.linear_displacement`, in torch."""
+        count, rows = windows.shape[0], windows.shape[2]
+        bins = torch.avg_pool1d(windows[:, :, rows % self.bin_rows :], [self.bin_rows]).mT
+        rates = bins[..., :3]
+        swings = torch.cross(rates, torch.cross(rates, self.linear_arms[None], 2), 2).sum(dim=1)
+        swings[:, 2] = 0.0
+        spectrum = torch.fft.rfft(windows[:, :6] * torch.hann_window(rows, device=windows.device))
+        power = spectrum[:, :, -self.bands * (rows // 20) :].abs().square()
+        bands = power.reshape(count, 6, self.bands, -1).mean(dim=3)
+        scores = (bands + self.power_floor).log().mT.flatten(1) @ self.mounting_weights.T
+        offsets = (scores + self.mounting_biases).softmax(dim=1) @ self.linear_offsets
+        return bins.flatten(1) @ self.linear_slopes.T + swings + offsets
 
     def trunk(self, windows: Tensor) -> Tensor:
         features = (windows - self.input_mean[:, None]) / self.input_scale[:, None]

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from gyronet_ros.imu.compiled import vectorised
+from gyronet_ros.odometry.linear_path import linear_displacement
 
 GROUPS = 4
-BIN_ROWS = 25  # that the linear path averages
 _BATCH_NORM_EPSILON = 1e-5
 _ZERO = np.float32(0.0)
 
@@ -19,19 +19,12 @@ def feature_length(rows: int) -> int:
     return -(-rows // 32)
 
 
-def binned(windows: np.ndarray) -> np.ndarray:
-    """(B, rows, channels) as the linear path's (B, features)."""
-    count, rows, channels = windows.shape
-    bins = windows[:, rows % BIN_ROWS :].reshape(count, rows // BIN_ROWS, BIN_ROWS, channels)
-    return np.reshape(bins.mean(axis=2), (count, rows // BIN_ROWS * channels))
-
-
 class CompiledResNet:
     name = "compiled"
 
     def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
         self._mean, self._scale = weights["input_mean"], weights["input_scale"]
-        self._slopes, self._offset = weights["linear_slopes"], weights["linear_offset"]
+        self._weights = weights
         self._layers = {
             name.removesuffix(".0.weight"): _folded(weights, name.removesuffix(".0.weight"))
             for name in weights
@@ -54,7 +47,7 @@ class CompiledResNet:
                 features = self._run(f"{block}.shortcut", features, stride, False)
             features = np.maximum(self._run(f"{block}.second", inner, 1, False) + features, _ZERO)
         residual = self._head("displacement", features)
-        linear = self._slopes @ binned(window[None])[0] + self._offset
+        linear = linear_displacement(self._weights, window)
         gate = 0.5 + 0.5 * np.tanh(residual[3])
         return residual[:3] + gate * linear, self._head("log_sigma", features)
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gyronet_ros.odometry.augmentation import WindowSampler
 from gyronet_ros.odometry.examples import Examples
-from gyronet_ros.odometry.linear_path import fit_linear_path
+from gyronet_ros.odometry.linear_fit import fit_linear_path
 from gyronet_ros.odometry.model import MIN_SIGMA
 from gyronet_ros.odometry.resnet import ResNet
 from gyronet_ros.odometry.training_settings import DisplacementTraining
@@ -29,13 +29,10 @@ def train_resnet(
     target = checked_device(device)
     sampler = WindowSampler(parts, spec, settings)
     torch.manual_seed(settings.seed)
-    network = ResNet(spec.channels, spec.rows, settings.width, settings.dropout)
+    linear = fit_linear_path(parts, spec) if spec.frame == BODY_FRAME else None
+    network = ResNet(spec.channels, spec.rows, settings.width, settings.dropout, linear)
     typical, _ = sampler.draw(1024, np.random.default_rng(settings.seed))
     network.input_scale.copy_(torch.tensor(typical.std(axis=(0, 1)).clip(min=0.02)))
-    if spec.frame == BODY_FRAME:
-        slopes, offset = fit_linear_path(parts, spec)
-        network.linear_slopes.copy_(torch.tensor(slopes))
-        network.linear_offset.copy_(torch.tensor(offset))
     network.to(target)
     optimiser = torch.optim.AdamW(
         network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gyronet_ros.errors import SettingError
+from gyronet_ros.odometry.linear_path import BIN_ROWS
 from gyronet_ros.odometry.windows import BODY_FRAME, GRAVITY_FRAME, WindowSpec
 from gyronet_ros.settings import Settings, choice, number
 
@@ -39,7 +40,8 @@ class DisplacementTraining(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if problem := WindowSpec(
-            self.frame, self.rate, self.window, self.past, np.zeros(3)
-        ).problem:
-            raise SettingError(problem)
+        spec = WindowSpec(self.frame, self.rate, self.window, self.past, np.zeros(3))
+        if spec.problem:
+            raise SettingError(spec.problem)
+        if spec.rows < BIN_ROWS:
+            raise SettingError(f"a window needs {BIN_ROWS} rows; raise rate, window or past")

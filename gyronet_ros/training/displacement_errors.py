@@ -17,6 +17,8 @@ NET2_STEPS = 1500
 MIN_WINDOWS = 100
 MIN_GAIN = 0.03  # of the RMS error, for NET2 to be kept
 STRETCHES = 6
+ONE_SIGMA = (0.68, 0.8)  # of the errors: at least, and at most
+THREE_SIGMA = (0.99, 0.997)  # at least, and if one sigma allows
 SIGMA_FLOORS = (0.01, 0.03, 0.06, 0.1, 0.15, 0.2)  # m
 
 
@@ -101,8 +103,10 @@ def _calibrated(
     candidates = []
     for floor in SIGMA_FLOORS:
         unscaled = replace(model, sigma_scale=np.ones(3), sigma_floor=floor)
-        bulk, tail = np.quantile(np.abs(errors) / unscaled.sigma(log_sigma), [0.68, 0.99], axis=0)
-        scale = np.maximum(bulk, tail / 3).clip(0.05, 100.0)
+        sizes = np.abs(errors) / unscaled.sigma(log_sigma)
+        needed, wanted = np.quantile(sizes, THREE_SIGMA, axis=0) / 3
+        scale = np.maximum(needed, wanted.clip(*np.quantile(sizes, ONE_SIGMA, axis=0)))
+        scale = scale.clip(0.05, 100.0)
         if any_heading:
             scale[:2] = scale[:2].mean()
         candidates.append(replace(unscaled, sigma_scale=scale))
