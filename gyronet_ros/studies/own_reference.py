@@ -12,6 +12,7 @@ from gyronet_ros.gyro.training import GyroTraining
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.recordings.referenced import Referenced, aligned
+from gyronet_ros.studies.reseeding import gyro_models, spread
 from gyronet_ros.studies.workbench import Workbench
 from gyronet_ros.training.config import load_config
 from gyronet_ros.training.gyro_part import train_gyro_part
@@ -23,21 +24,30 @@ ANGLE_NOISE, POSITION_NOISE = np.radians(0.1), 0.005  # rad and m
 
 def tables(bench: Workbench) -> Iterator[Table]:
     config = load_config("euroc")
-    poor = [_with_poor_reference(each) for each in bench.recordings(config.recordings)]
-    test, broad_test = bench.recordings(config.test), bench.recordings(["broad/15*"])
-    runs = {
-        "EuRoC, the data set's reference": (bench.model("euroc", PART), test),
-        "EuRoC, a poor reference": (_trained(bench, "poor_reference", poor), test),
-        "BROAD": (_trained(bench, "broad", bench.recordings(["broad/0[29]*"])), broad_test),
+    good, test = bench.recordings(config.recordings), bench.recordings(config.test)
+    poor = [_with_poor_reference(each) for each in good]
+    broad, broad_test = bench.recordings(["broad/0[29]*"]), bench.recordings(["broad/15*"])
+    cases = {
+        "EuRoC, the data set's reference": (bench.model("euroc", PART), good, test),
+        "EuRoC, a poor reference": (_trained(bench, "poor_reference", poor), poor, test),
+        "BROAD": (_trained(bench, "broad", broad), broad, broad_test),
     }
-    methods = [RAW, FIXED, CLEAN, ATTITUDE]
     rows: dict[str, list[Cell]] = {}
-    for label, (folder, recordings) in runs.items():
-        model = load_gyro_model(folder)
-        assert model.part
-        means = mean_scores([evaluate_gyro(recording, model).scores for recording in recordings])
-        rows[label] = [*(means[method]["aoe"] for method in methods), model.part.card["content"]]
-    yield Table("AOE on the test split, degrees", [*methods, "stored"], rows)
+    for label, (folder, training, scored) in cases.items():
+        stored = load_gyro_model(folder)
+        assert stored.part
+        runs = [
+            mean_scores([evaluate_gyro(recording, model).scores for recording in scored])
+            for model in gyro_models(stored, training, bench.work)
+        ]
+        rows[label] = [
+            *(runs[0][method]["aoe"] for method in (RAW, FIXED, CLEAN, ATTITUDE)),
+            *(spread([run[method]["aoe"] for run in runs]) for method in (CLEAN, ATTITUDE)),
+            stored.part.card["content"],
+        ]
+    over_seeds = [f"{method}, three seeds" for method in (CLEAN, ATTITUDE)]
+    columns = [RAW, FIXED, CLEAN, ATTITUDE, *over_seeds, "stored"]
+    yield Table("AOE on the test split, degrees", columns, rows)
 
 
 def _trained(bench: Workbench, name: str, recordings: list[Referenced]) -> str:

@@ -7,8 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gyronet_ros.model_store import CARD, model_folder
 from gyronet_ros.recordings.formats import open_recording
 from gyronet_ros.recordings.referenced import Referenced, load_referenced
@@ -41,11 +39,6 @@ class Workbench:
         command = f"gyronet train {part} --config {config_name} --set {' --set '.join(changes)}"
         train_part(rest, validation, settings, config, command, folder)
         return str(folder)
-
-
-def spread(values: Sequence[float | None]) -> str:
-    numbers = np.array(values, dtype=np.float64)
-    return f"{numbers.mean():.2f} ± {numbers.std(ddof=1):.2f}"
 
 
 @cache
