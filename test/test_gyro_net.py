@@ -73,6 +73,18 @@ def test_the_correction_never_steps_at_a_gap():
     assert np.abs(np.diff(offsets, axis=0)).max() < 2e-5
 
 
+def test_once_under_way_the_correction_only_creeps_and_the_attitude_knows_more():
+    model, imu = load_gyro_model("demo"), flight(0, 60.0).imu
+    louder = imu.samples.copy()
+    louder[3000:, 3:] += 0.6 * np.sin(2 * np.pi * 60 * imu.seconds[3000:, None])
+    cleaner = ImuCleaner(model, CleanerSettings(on_wrong_model="ignore"))
+    clean = [each.sample[:3] for each in cleaner.run(stream(ImuSeries(imu.stamps, louder)))]
+    offsets = clean - imu.gyro @ model.weights["calibration"].T
+    assert np.ptp(offsets[:3000], axis=0).max() > 3e-4
+    assert np.ptp(offsets[3000:], axis=0).max() < 1e-4
+    assert np.abs(cleaner.corrector.offset - offsets[-1]).max() > 3e-4
+
+
 def test_the_calibration_finds_the_simulated_scale_and_misalignment():
     calibration, _ = fit_calibration([flight(seed, 60.0) for seed in (1, 2, 3)])
     np.testing.assert_allclose(calibration.matrix @ SensorErrors().gyro_scale, np.eye(3), atol=2e-3)

@@ -171,7 +171,7 @@ class ImuCleaner:
         self._tracker.update(raw._replace(sample=self._tracked), corrector.offset)
         if self._settings.on_wrong_model == "disable":
             self._recentring.update(raw.stamp, self._tracker)
-        self._offsets.append(corrector.offset - self._recentring.shift)
+        self._offsets.append(corrector.steady_offset - self._recentring.shift)
 
 
 class CleanedSeries(NamedTuple):

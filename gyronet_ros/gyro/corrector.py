@@ -11,13 +11,16 @@ from gyronet_ros.imu.resampling import RateMatcher
 from gyronet_ros.imu.stream import Accepted, Continuity
 
 MAX_DEPARTURE = 0.05  # rad/s from the fixed offset: a crash must not linger in the mean.
+SETTLING = 4.0  # s of motion
+CREEP = 2e-6  # rad/s^2: over 100 s, about what OpenVINS expects of a bias
 
 
 class GyroCorrector:
-    """corrected = calibration @ measured + offset, where offset is the network's running mean.
+    """corrected = calibration @ measured + an offset, which carries on through gaps.
 
-    The network's own output jumps with every gust. A filter downstream takes the gyro's bias for
-    a slow random walk, so only the mean is published, and it carries on through gaps.
+    The network's own output jumps with every gust, so `offset` is its running mean. Even that
+    moves too fast for a filter that takes the bias for a slow random walk: `steady_offset` follows
+    it while such a filter starts up, and then only creeps.
     """
 
     def __init__(self, model: GyroModel, backend: BackendSettings | None = None) -> None:
@@ -29,10 +32,10 @@ class GyroCorrector:
         self._memory = np.zeros(memory.STATE_SIZE)
         self._count = 0
         self._last_sound = np.zeros(6)
-        self.offset = self.fixed_offset.copy()
+        self.offset, self.steady_offset = self.fixed_offset.copy(), self.fixed_offset.copy()
 
     def observe(self, accepted: Accepted) -> None:
-        """Run the network on one more sample, which moves `offset`."""
+        """Run the network on one more sample, which moves both offsets."""
         stamp, sample, continuity, _, doubt = accepted
         if doubt and doubt.saturated:
             sample = self._last_sound
@@ -41,12 +44,14 @@ class GyroCorrector:
             self.rate_matcher.restart()
             self._count = 0
             if continuity is Continuity.START:
-                self._memory[:], self.offset[:] = 0.0, self.fixed_offset
+                self._memory[:] = 0.0
+                self.offset[:] = self.steady_offset[:] = self.fixed_offset
                 self.rate_matcher.resampling = False
         for network_input in self.rate_matcher.push(stamp, sample):
             pooling_gain, mean_gain = memory.advance(self._memory, network_input, *self._timing)
             output = self.backend.step(network_input, pooling_gain, self._count)
-            _steady(self.offset, output, mean_gain, self.fixed_offset)
+            _average(self.offset, output, mean_gain, self.fixed_offset)
+            _follow(self.steady_offset, self.offset, self._memory, self._timing[0])
             self._count += 1
 
     def apply(self, sample: np.ndarray, offset: np.ndarray) -> np.ndarray:
@@ -54,12 +59,19 @@ class GyroCorrector:
 
 
 @compiled
-def _steady(offset: np.ndarray, output: np.ndarray, gain: float, centre: np.ndarray) -> None:
+def _average(offset: np.ndarray, output: np.ndarray, gain: float, centre: np.ndarray) -> None:
     for axis in range(3):
         departure = output[axis] - centre[axis]
         if np.isfinite(departure):
             guess = centre[axis] + min(max(departure, -MAX_DEPARTURE), MAX_DEPARTURE)
             offset[axis] += gain * (guess - offset[axis])
+
+
+@compiled
+def _follow(steady: np.ndarray, offset: np.ndarray, state: np.ndarray, period: float) -> None:
+    step = CREEP * period if state[memory.MOVED] > SETTLING else np.inf
+    for axis in range(3):
+        steady[axis] += min(max(offset[axis] - steady[axis], -step), step)
 
 
 @compiled

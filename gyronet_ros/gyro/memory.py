@@ -1,6 +1,6 @@
 """How much each sample counts in Gyro-Net's averages over the past.
 
-The attention pools features, and the published correction is a mean of the network's outputs.
+The attention pools features, and the correction is a mean of the network's outputs.
 Both forget by time spent moving: once a rest has been seen, more of it changes nothing, so a
 robot that waited for an hour corrects its flight like one that didn't.
 """
@@ -12,18 +12,18 @@ from gyronet_ros.imu.compiled import compiled
 FAST, SLOW = 0.1, 1.0  # s. Motion is what lies between these time scales; vibration is faster.
 TURNING = 0.02  # rad/s in that band: below it is rest, and from twice as much on it is motion.
 REST_CREDIT = 2.0  # s of each rest that count
-PRIOR = 1.0  # s that the fixed calibration's offset counts for in the published mean
+PRIOR = 1.0  # s that the fixed calibration's offset counts for in the mean
 
 _FAST, _FASTER, _SLOW = slice(0, 3), slice(3, 6), slice(6, 9)
 _SEEN, _CREDIT_USED, _POOLED, _STEADIED = 9, 10, 11, 12
-STATE_SIZE = 13
+MOVED, STATE_SIZE = 13, 14  # The first holds the seconds of motion since the start.
 
 
 @compiled
 def advance(
     state: np.ndarray, sample: np.ndarray, period: float, pooling: float, steadying: float
 ) -> tuple[float, float]:
-    """The gains of this sample in the pooled features and in the published mean.
+    """The gains of this sample in the pooled features and in the mean of the outputs.
 
     `state` starts as zeros. `pooling` and `steadying` are the two memories' lengths in seconds.
     """
@@ -40,6 +40,7 @@ def advance(
     state[_CREDIT_USED] = min(
         max(state[_CREDIT_USED] + (1 - 2 * moving) * period, 0.0), REST_CREDIT
     )
+    state[MOVED] += moving * period
     weight = period * max(moving, 1.0 - state[_CREDIT_USED] / REST_CREDIT)
     state[_POOLED] = min(state[_POOLED] + weight, pooling)
     state[_STEADIED] = min(state[_STEADIED] + weight, steadying)

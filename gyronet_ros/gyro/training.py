@@ -36,7 +36,7 @@ class GyroTraining(Settings):
     gyro_noise: float = number(8e-5, 0.0, 1.0, "Noise added to the gyro, rad/s")
     accel_noise: float = number(1e-3, 0.0, 10.0, "Noise added to the accelerometer, m/s^2")
     pooling: float = number(5.0, 0.5, 600.0, "Memory of the attention's pooling, s of motion")
-    steadying: float = number(120.0, 1.0, 3600.0, "Memory of the published mean, s of motion")
+    steadying: float = number(120.0, 1.0, 3600.0, "Memory of the output's mean, s of motion")
 
 
 def initial_gyro_net(
