@@ -15,7 +15,7 @@ FORMAT_1, FORMAT_2 = (ROOT / f"test/fixtures/format_{version}" for version in (1
 
 
 def stored_outputs(folder, backend):
-    """Format 2 changed the displacement part alone, so its fixture holds no other."""
+    """Format 2 keeps the gyro's files, so its fixture holds a displacement part alone."""
     settings, model = BackendSettings(backend), ModelChoice(str(folder)).load_displacement()
     gyro = ModelChoice(str(FORMAT_1)).load_gyro()
     window = np.sin(np.arange(model.spec.rows * model.spec.channels)).reshape(model.spec.rows, -1)
@@ -45,6 +45,14 @@ def test_a_model_of_each_released_format_opens_whole(folder, backend):
 def edit_card(folder, **changes):
     card = json.loads((folder / "card.json").read_text())
     (folder / "card.json").write_text(json.dumps(card | changes))
+
+
+def test_only_a_format_2_card_can_keep_the_matrix_off_imu_clean(tmp_path):
+    folder = shutil.copytree(FORMAT_1, tmp_path / "model")
+    assert ModelChoice(str(folder)).load_gyro().matrix_on_clean
+    for value in (False, True):
+        edit_card(folder / "gyro", format_version=2, matrix_on_clean=value)
+        assert ModelChoice(str(folder)).load_gyro().matrix_on_clean is value
 
 
 DAMAGE = {

@@ -37,7 +37,7 @@ def test_the_raw_error_is_the_papers(data):
     assert [scores.aoe, scores.yaw] == pytest.approx([130.3, 77.9], abs=0.3)
 
 
-@pytest.mark.parametrize(("name", "tracked", "clean"), [("euroc", 1.49, 3.0), ("tumvi", 1.45, 1.3)])
+@pytest.mark.parametrize(("name", "tracked", "clean"), [("euroc", 1.49, 3.0), ("tumvi", 1.5, 1.76)])
 def test_the_gyro_figures(data, name, tracked, clean):
     model = load_gyro_model(name)
     means = mean_scores([gyro.evaluate_gyro(x, model).scores for x in split(name, "test", data)])
@@ -89,7 +89,7 @@ def test_without_a_model_the_tracker_matches_vqf_on_broad(data):
         assert scores["/imu/attitude's orientation"]["tilt"] <= bound
 
 
-@pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 6.2, 1.35), ("pedestrian", 2.5, 0.55)])
+@pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 5.6, 1.25), ("pedestrian", 2.5, 0.55)])
 def test_the_odometry_figures(data, name, ate, rte5):
     results = [
         odometry.evaluate_odometry(x, odometer(name, name == "euroc"))

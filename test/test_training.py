@@ -88,6 +88,23 @@ def test_nothing_is_stored_for_a_gyro_that_is_best_left_alone(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(("scale", "on_clean"), [(1.0, False), (1.02, True)])
+def test_a_matrix_that_gains_nothing_stays_off_imu_clean(tmp_path, scale, on_clean):
+    from gyronet_ros.gyro.training import GyroTraining
+    from gyronet_ros.recordings.referenced import Referenced
+    from gyronet_ros.training.gyro_part import train_gyro_part
+
+    recordings = []
+    for seed, bias in ((1, 0.02), (2, 0.023)):
+        imu, truth = simulate_flight(seed, 20.0, errors=SensorErrors.none())
+        recordings.append(Referenced.of("", imu.with_gyro(1.001 * scale * imu.gyro + bias), truth))
+    train_gyro_part(recordings, GyroTraining(steps=2, crop=256, folds=2), {}, tmp_path)
+    imu = recordings[0].imu
+    clean = clean_series(imu, load_gyro_model(str(tmp_path)), check_model=False).clean
+    gains = [np.polyfit(imu.gyro[2000:, n], clean[2000:, n], 1)[0] for n in range(3)]
+    np.testing.assert_allclose(gains, 1 / (1.001 * scale) if on_clean else 1.0, atol=3e-4)
+
+
 def test_the_losses_are_zero_for_true_rates_and_blind_in_gaps():
     from gyronet_ros.gyro.loss import orientation_losses
 

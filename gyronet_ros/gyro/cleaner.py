@@ -119,7 +119,7 @@ class ImuCleaner:
         self._cleaned_at = accepted.stamp
         # The last one stays, for samples that are cleaned but not tracked.
         offset = self._offsets.popleft() if len(self._offsets) > 1 else self._offsets[0]
-        corrected = self.corrector.apply(accepted.sample, offset)
+        corrected = self.corrector.for_clean(accepted.sample, offset)
         if self._refused_at is None or self._settings.on_wrong_model == "hold":
             return corrected
         share = max(0.0, 1 - (accepted.stamp - self._refused_at) / FADE_OUT)
@@ -167,7 +167,7 @@ class ImuCleaner:
 
     def _follow_model(self, corrector: GyroCorrector, raw: Accepted) -> None:
         corrector.observe(raw)
-        self._tracked = corrector.apply(raw.sample, corrector.offset)
+        self._tracked = corrector.for_tracker(raw.sample)
         self._tracker.update(raw._replace(sample=self._tracked), corrector.offset)
         if self._settings.on_wrong_model == "disable":
             self._recentring.update(raw.stamp, self._tracker)

@@ -9,6 +9,7 @@ from gyronet_ros.gyro.model import GyroModel
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.resampling import RateMatcher
 from gyronet_ros.imu.stream import Accepted, Continuity
+from gyronet_ros.imu.tracker import NO_OFFSET
 
 MAX_DEPARTURE = 0.05  # rad/s from the fixed offset: a crash must not linger in the mean.
 SETTLING = 4.0  # s of motion
@@ -29,6 +30,9 @@ class GyroCorrector:
         self._timing = (1 / model.rate, model.pooling, model.steadying)
         self._calibration = model.weights["calibration"].astype(np.float64)
         self.fixed_offset = model.weights["offset"].astype(np.float64)
+        self._on_clean = self._calibration if model.matrix_on_clean else np.eye(3)
+        # What the matrix does to the bias stays, so that both outputs agree at rest.
+        self._kept = (self._on_clean - self._calibration) @ self.fixed_offset
         self._memory = np.zeros(memory.STATE_SIZE)
         self._count = 0
         self._last_sound = np.zeros(6)
@@ -54,8 +58,12 @@ class GyroCorrector:
             _follow(self.steady_offset, self.offset, self._memory, self._timing[0])
             self._count += 1
 
-    def apply(self, sample: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        return _corrected(sample, self._calibration, offset)
+    def for_clean(self, sample: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        """`offset` is an earlier `steady_offset`."""
+        return _corrected(sample, self._on_clean, offset, self._kept)
+
+    def for_tracker(self, sample: np.ndarray) -> np.ndarray:
+        return _corrected(sample, self._calibration, self.offset, NO_OFFSET)
 
 
 @compiled
@@ -75,10 +83,12 @@ def _follow(steady: np.ndarray, offset: np.ndarray, state: np.ndarray, period: f
 
 
 @compiled
-def _corrected(sample: np.ndarray, calibration: np.ndarray, offset: np.ndarray) -> np.ndarray:
+def _corrected(
+    sample: np.ndarray, calibration: np.ndarray, offset: np.ndarray, constant: np.ndarray
+) -> np.ndarray:
     result = sample.copy()
     for axis in range(3):
-        result[axis] = offset[axis]
+        result[axis] = offset[axis] + constant[axis]
         for other in range(3):
             result[axis] += calibration[axis, other] * sample[other]
     return result

@@ -33,6 +33,7 @@ class GyroModel:
     steadying: float  # s of motion
     bias_prior: BiasPrior
     fixed_calibration: LinearCalibration  # The baseline, fitted on the same recordings.
+    matrix_on_clean: bool = True  # Else only /imu/attitude gets the learned matrix.
 
     def card_entries(self) -> dict[str, Any]:
         """What `load_gyro_model` reads back."""
@@ -41,6 +42,7 @@ class GyroModel:
             "window_samples": architecture.RECEPTIVE_FIELD,
             "pooling_s": self.pooling,
             "steadying_s": self.steadying,
+            "matrix_on_clean": self.matrix_on_clean,
             "bias_prior": {
                 "sigma_rad_s": self.bias_prior.sigma.tolist(),
                 "usual_vibration": self.bias_prior.usual_vibration,
@@ -74,4 +76,6 @@ def load_gyro_model(model: str) -> GyroModel:
             part.numbers("bias_prior.vibration_shift_rad_s", (3,), -1.0, 1.0),
         ),
         fixed_calibration=LinearCalibration(*fixed),
+        matrix_on_clean=part.card["format_version"] == 1
+        or bool(part.number("matrix_on_clean", 0, 1)),
     )

@@ -25,7 +25,7 @@ def gyro_models(stored: GyroModel, training: Sequence[Referenced], work: Path) -
     for seed in SEEDS[1:]:
         settings = GyroTraining.from_mapping({**card["settings"], "seed": seed})
         _, model = fit_gyro_model(training, card["content"], stored.rate, settings, "cpu", work)
-        models.append(model)
+        models.append(replace(model, matrix_on_clean=stored.matrix_on_clean))
     return models
 
 

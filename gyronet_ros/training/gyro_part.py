@@ -28,6 +28,9 @@ logger = logging.getLogger(__name__)
 NETWORK, FIXED, NOTHING = "Gyro-Net", "fixed calibration", "no model"
 MAX_RATE = 300.0  # Hz. A faster IMU is averaged down, which keeps the receptive field near 3 s.
 PAPER_RATE = 200.0  # Hz
+# A matrix this near the identity gains a filter like OpenVINS nothing, and can hurt it in fast
+# turns. It is on /imu/clean only if it cuts the held-out error by MIN_GAIN.
+SLIGHT, MIN_GAIN = 0.005, 0.03
 
 
 def train_gyro_part(
@@ -46,20 +49,29 @@ def train_gyro_part(
             fit_gyro_model, rate=rate, settings=settings, device=device, checkpoints=checkpoints
         )
         scores: dict[str, list[float]] = {NOTHING: [], FIXED: [], NETWORK: []}
+        without_matrix: dict[str, list[float]] = {FIXED: [], NETWORK: []}
         for training, held_out in folds(recordings, settings.folds):
             _, model = fit(training, NETWORK)
             for recording in held_out:
                 raw = recording.imu.gyro
                 clean = clean_series(recording.imu, model, check_model=False).clean
+                fixed = model.fixed_calibration
+                by_matrix = (raw + fixed.offset) @ (fixed.matrix - np.eye(3)).T
                 scores[NOTHING].append(aoe(recording, raw))
-                scores[FIXED].append(aoe(recording, model.fixed_calibration.apply(raw)))
-                scores[NETWORK].append(aoe(recording, clean))
+                for name, rates in ((FIXED, fixed.apply(raw)), (NETWORK, clean)):
+                    scores[name].append(aoe(recording, rates))
+                    without_matrix[name].append(aoe(recording, rates - by_matrix))
                 latest = ", ".join(f"{name} {values[-1]:.2f}" for name, values in scores.items())
                 logger.info("held-out AOE in degrees on %s: %s", recording.name, latest)
         means = {name: round(float(np.mean(values)), 3) for name, values in scores.items()}
         winner = min(means, key=means.__getitem__)
         if winner != NOTHING:
             network, model = fit(recordings, winner)
+            unscaled = round(float(np.mean(without_matrix[winner])), 3)
+            slight = np.abs(model.weights["calibration"] - np.eye(3)).max() < SLIGHT
+            if slight and means[winner] > (1 - MIN_GAIN) * unscaled:
+                model = replace(model, matrix_on_clean=False)
+            means[f"{winner} without its matrix"] = unscaled
             card = {
                 **provenance,
                 "content": winner,
