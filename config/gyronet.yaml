@@ -26,8 +26,8 @@
     frame_id: ""
     # arrival stamps each sample as it comes (header, arrival)
     stamp_source: "header"
-    # disable fades the correction out; hold freezes it, for a filter that a step would hurt
-    # (disable, hold, ignore)
+    # disable fades the correction out, or onto the first rest's bias; hold never moves it (disable,
+    # hold, ignore)
     on_wrong_model: "disable"
     # Gyro white noise, rad/s/sqrt(Hz) (1e-06 to 0.1)
     gyro_noise_density: 0.0003

@@ -56,7 +56,7 @@ def sample_table(model: GyroModel, device: str) -> Table:
         ) -> None:
             accepted = next(samples)
             corrector.observe(accepted)
-            corrector.apply(accepted.sample, corrector.offset)
+            corrector.for_clean(accepted.sample, corrector.steady_offset)
 
         times[f"streamed, {corrector.backend.name}"] = _median_time(step, len(stream))
     slowest = next(iter(times.values()))

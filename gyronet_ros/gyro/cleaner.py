@@ -31,7 +31,7 @@ class CleanerSettings(Settings):
     on_wrong_model: str = choice(
         "disable",
         ("disable", "hold", "ignore"),
-        "disable fades the correction out; hold freezes it, for a filter that a step would hurt",
+        "disable fades the correction out, or onto the first rest's bias; hold never moves it",
     )
 
 

@@ -1,11 +1,11 @@
 """The headline figures on the test splits, over three seeds of the shipped configs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gyronet_ros.evaluation import gyro_evaluation as gyro
 from gyronet_ros.evaluation import odometry_evaluation as odometry
 from gyronet_ros.evaluation.tables import Cell, Scores, Table, mean_scores
-from gyronet_ros.gyro.model import load_gyro_model
+from gyronet_ros.gyro.model import GyroModel, load_gyro_model
 from gyronet_ros.odometry.model import load_displacement_model
 from gyronet_ros.odometry.odometer import Odometer
 from gyronet_ros.studies.reseeding import SEEDS, displacement_models, gyro_models, spread
@@ -20,7 +20,7 @@ def tables(bench: Workbench) -> Iterator[Table]:
     for name in ("euroc", "tumvi", "pedestrian"):
         config = load_config(name)
         training, test = bench.recordings(config.recordings), bench.recordings(config.test)
-        gyros = []
+        gyros: Sequence[GyroModel | None] = [None] * len(SEEDS)
         if name != "pedestrian":
             gyros = gyro_models(load_gyro_model(name), training, bench.work)
             runs = [mean_scores([gyro.evaluate_gyro(x, m).scores for x in test]) for m in gyros]
@@ -31,7 +31,7 @@ def tables(bench: Workbench) -> Iterator[Table]:
             models = displacement_models(load_displacement_model(name), training, bench.work)
             runs = [
                 mean_scores([odometry.evaluate_odometry(x, Odometer(*pair)).scores for x in test])
-                for pair in zip(gyros or [None] * len(SEEDS), models, strict=True)
+                for pair in zip(gyros, models, strict=True)
             ]
             for key in ("ate", "rte5"):
                 row = _row(runs, odometry.STILL, odometry.FILTER, key)

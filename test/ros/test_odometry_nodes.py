@@ -74,6 +74,15 @@ class TestOneRunningStack:
         error = rig.displacements.poses()[-1, :3] - RECORDING.displacements(end - SECOND, end)[0]
         assert (np.abs(error) < 3 * np.sqrt(displacement.pose.covariance[:21:7])).all()
 
+    def test_all_nodes_follow_a_bias_that_training_never_saw(self, rig):
+        imu = IMU[:4000]
+        rig.play(imu.with_gyro(imu.gyro + np.array([-0.005, -0.003, 0.012])))
+        assert rig.value("gyro_node", "model_state") == "recentred"
+        live = trajectory_scores(rig.odom.stamps(), rig.odom.poses(), RECORDING.truth)
+        usual = trajectory_scores(*run_odometry(imu), RECORDING.truth)
+        assert live.rte5 < 1.5 * usual.rte5
+        assert live.yaw < 3
+
     @pytest.mark.parametrize("name", FAULTS)
     def test_a_fault_is_told_and_handled_as_offline(self, rig, name):
         fault = FAULTS[name](IMU[: 4800 if "gap" in name else 2200])
