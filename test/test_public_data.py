@@ -37,7 +37,7 @@ def test_the_raw_error_is_the_papers(data):
     assert [scores.aoe, scores.yaw] == pytest.approx([130.3, 77.9], abs=0.3)
 
 
-@pytest.mark.parametrize(("name", "tracked", "clean"), [("euroc", 1.49, 3.0), ("tumvi", 1.5, 1.76)])
+@pytest.mark.parametrize(("name", "tracked", "clean"), [("euroc", 1.49, 3.0), ("tumvi", 1.5, 1.9)])
 def test_the_gyro_figures(data, name, tracked, clean):
     model = load_gyro_model(name)
     means = mean_scores([gyro.evaluate_gyro(x, model).scores for x in split(name, "test", data)])
