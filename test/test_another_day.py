@@ -1,6 +1,7 @@
 """The right model, on a day when the gyro's bias is not the one that training saw."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +10,9 @@ from support import flight, in_a_row, run_odometry, steady, stream, trajectory_s
 from gyronet_ros.evaluation.attitude_metrics import aoe
 from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner, clean_series
 from gyronet_ros.gyro.model import load_gyro_model
-from gyronet_ros.imu.samples import ImuSeries
-from gyronet_ros.imu.simulator import SensorErrors
+from gyronet_ros.imu.samples import SECOND, ImuSeries
+from gyronet_ros.imu.simulator import SensorErrors, simulate_flight
+from gyronet_ros.imu.tracker import AttitudeTracker, BiasPrior, TrackerSettings
 
 DAYS = [(-0.005, -0.003, 0.012), (0.004, 0.0, -0.009), (0.0, 0.008, 0.0)]  # rad/s
 FAR_OFF = (0.012, -0.014, 0.005)
@@ -72,6 +74,18 @@ def test_a_turn_from_the_first_sample_is_not_another_day(turn):
     cleaned = clean_series(imu, load_gyro_model("demo"))
     for rates in (cleaned.clean, cleaned.tracked):
         assert rates[-400:, 2].mean() == pytest.approx(turn, abs=0.003)
+
+
+def test_a_late_first_rest_still_mends_the_vertical():
+    """By then gravity has shown the level axes' bias, so they are no surprise."""
+    errors = replace(SensorErrors.none(), gyro_bias=DAYS[0], gyro_noise_density=1.7e-4)
+    moving = simulate_flight(0, 150.0, 100.0, errors)[0][700:]
+    rest = steady(10, DAYS[0])
+    rest = ImuSeries(rest.stamps - rest.stamps[0] + moving.stamps[-1] + SECOND, rest.samples)
+    tracker = AttitudeTracker(TrackerSettings(), BiasPrior(np.full(3, 5e-4)))
+    for accepted in stream(ImuSeries.joined([moving, rest])):
+        tracker.update(accepted)
+    np.testing.assert_allclose(tracker.bias, DAYS[0], atol=3e-4)
 
 
 def test_a_second_pass_equals_the_first():

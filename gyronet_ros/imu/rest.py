@@ -99,16 +99,20 @@ def observe_bias(
     residual = measured - bias
     known = covariance[GYRO_BIAS : GYRO_BIAS + 3, GYRO_BIAS : GYRO_BIAS + 3].copy()
     doubt = np.sqrt((up * apply(known, up)).sum() + variance)
+    turn = abs((up * residual).sum())
+    # A gyro that is far off about the level axes is so about all.
+    like_level = 0.7 * length(apply(skew(up), measured))
     across = residual - up * (up * residual).sum()
-    size = length(across)
-    spread = (across * apply(known, across)).sum() + variance * size**2
-    another_day = doubt < unknown_bias and size**4 > ANOTHER_DAY * spread
+    spread = (across * apply(known, across)).sum() + variance * length(across) ** 2
+    surprising = length(across) ** 4 > ANOTHER_DAY * spread
+    # After long motion the level axes are no surprise, since gravity has shown them.
+    explained = 3 * doubt < turn - slowest_turn < 3 * like_level
+    another_day = doubt < unknown_bias and (surprising or explained)
     if another_day:
         doubt = unknown_bias
     if doubt > slowest_turn:
-        # A gyro that is far off about the level axes is so about all.
-        doubt = max(doubt, 0.7 * length(apply(skew(up), measured)))
-    if abs((up * residual).sum()) > slowest_turn + 3 * doubt:
+        doubt = max(doubt, like_level)
+    if turn > slowest_turn + 3 * doubt:
         if abs((up * measured).sum()) > 0.5 * abs((up * bias).sum()):
             return False
         # Stiller than what was learned: that was a slow turn, and this is the rest.
