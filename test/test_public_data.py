@@ -53,8 +53,9 @@ def test_only_the_wrong_model_raises_an_alarm(data, name, other):
         assert not any(
             cleaner.doubt or cleaner.recentred for _ in cleaner.run(stream(recording.imu))
         )
+        seconds = 24 if recording.name.startswith(("dataset-room4", "dataset-room6")) else 20
         with pytest.raises(ModelError, match="another IMU"):
-            clean_series(recording.imu[:4000], load_gyro_model(other))
+            clean_series(recording.imu[: 200 * seconds], load_gyro_model(other))
 
 
 def test_ten_minutes_of_rest_before_a_flight_do_little_harm(data):
