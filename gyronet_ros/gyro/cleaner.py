@@ -11,7 +11,7 @@ from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.errors import ModelError
 from gyronet_ros.gyro.corrector import GyroCorrector
 from gyronet_ros.gyro.model import GyroModel
-from gyronet_ros.gyro.model_check import ModelCheck
+from gyronet_ros.gyro.model_check import ANY_BIAS, ModelCheck
 from gyronet_ros.gyro.recentring import Recentring
 from gyronet_ros.imu.kalman import GYRO_BIAS, forget
 from gyronet_ros.imu.rotations import exp, product
@@ -107,6 +107,16 @@ class ImuCleaner:
     def recentred(self) -> bool:
         """Whether `/imu/clean` has moved onto the bias that the first rest showed."""
         return self._recentring.done
+
+    @property
+    def moved(self) -> bool:
+        """Whether the bias that a later filter has learned of `/imu/clean` may no longer hold."""
+        return self.recentred or bool(self._check and self._check.wrong)
+
+    @property
+    def bias_sigma(self) -> np.ndarray:
+        """How much bias a later filter should expect on a model's `/imu/clean`, in rad/s."""
+        return np.full(3, ANY_BIAS) if self.moved else self._sigma
 
     def clean(self, accepted: Accepted) -> np.ndarray:
         if not self.corrector:

@@ -8,7 +8,6 @@ from sensor_msgs.msg import Imu
 
 from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner
-from gyronet_ros.gyro.model_check import ANY_BIAS
 from gyronet_ros.imu.rotations import quaternion
 from gyronet_ros.imu.stream import Accepted
 from gyronet_ros.imu.tracker import TrackerSettings
@@ -97,12 +96,10 @@ class GyroNode(ImuNode):
         return "applied" if self._model else "none"
 
     def _announce_bias(self) -> None:
-        """How much bias the later nodes should expect on imu/clean."""
-        moved = bool(self._cleaner.wrong_model) or self._cleaner.recentred
-        if self._model and moved != self._announced_moved:
-            x, y, z = [ANY_BIAS] * 3 if moved else self._model.bias_prior.sigma.tolist()
+        if self._model and self._cleaner.moved != self._announced_moved:
+            x, y, z = self._cleaner.bias_sigma.tolist()
             self._bias_sigma.publish(Vector3(x=x, y=y, z=z))
-            self._announced_moved = moved
+            self._announced_moved = self._cleaner.moved
 
     def _mend(self, numbers: list[float]) -> None:
         """The fields that pass through: in SI units, and marked unknown where not finite."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gyronet_ros.errors import SettingError
 from gyronet_ros.files import read_yaml
+from gyronet_ros.imu.tracker import TrackerSettings
 from gyronet_ros.settings import Settings, number
 
 KALIBR_NAMES = (
@@ -26,7 +27,10 @@ class EkfSettings(Settings):
     initial_accel_bias: float = number(0.1, 1e-6, 10.0, "Bias to expect, 1 sigma, m/s^2")
     initial_gyro_bias: float = number(0.01, 1e-6, 1.0, "Without a gyro model, 1 sigma, rad/s")
     slowest_turn: float = number(
-        0.005, 0.0, 1.0, "A steady turn this far from the known bias is never taken for rest, rad/s"
+        TrackerSettings.slowest_turn,
+        0.0,
+        1.0,
+        "A steady turn this far from the known bias is never taken for rest, rad/s",
     )
     overlap_inflation: float = number(
         25.0, 1.0, 1e4, "Number of successive displacements that share one error"

@@ -2,12 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.gyro.model import GyroModel
-from gyronet_ros.gyro.model_check import ANY_BIAS
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity, StreamGuard
 from gyronet_ros.odometry.ekf import Ekf
@@ -29,20 +26,20 @@ class Odometer:
         self.estimator = DisplacementEstimator(model, backend)
         self.ekf = Ekf(settings or EkfSettings(), round(model.spec.window * SECOND))
         if gyro_model:
-            self.ekf.expect_bias(gyro_model.bias_prior.sigma)
+            self.ekf.expect_bias(self.cleaner.bias_sigma)
         self.predictions: list[Prediction] = []  # Those that the last sample completed.
         self.windows = self.unfamiliar_windows = 0
 
     def run(self, stream: Iterable[Accepted]) -> Iterator[int]:
         """Yields each stamp for which `ekf.odometry()` has a pose."""
         guard = StreamGuard()  # The later nodes judge /imu/clean for themselves.
-        recentred = False
+        moved = False
         for clean in self.cleaner.run(stream):
             for accepted in guard.push(clean.stamp, clean.sample):
                 self.ekf.push(accepted)
-                if self.gyro_model and self.cleaner.recentred != recentred:
-                    recentred, trained = self.cleaner.recentred, self.gyro_model.bias_prior.sigma
-                    self.ekf.expect_bias(np.full(3, ANY_BIAS) if recentred else trained)
+                if self.cleaner.moved != moved:
+                    moved = self.cleaner.moved
+                    self.ekf.expect_bias(self.cleaner.bias_sigma)
                     accepted = accepted._replace(continuity=Continuity.START)
                 self.predictions = self.estimator.push(accepted)
                 for prediction in self.predictions:
