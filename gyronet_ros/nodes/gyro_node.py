@@ -73,6 +73,8 @@ class GyroNode(ImuNode):
         super().tick()
 
     def findings(self) -> list[Finding]:
+        if not self._numbers:  # The cleaner's state is still the rehearsal's.
+            return []
         if self._cleaner.wrong_model:
             return [error(f"{self._cleaner.wrong_model}. The correction is {self._model_state()}")]
         return [warning(self._cleaner.doubt)]

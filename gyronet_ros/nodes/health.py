@@ -50,10 +50,6 @@ class Health:
             hardware_id="gyronet",
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
-        message = DiagnosticArray(status=[status])
-        message.header.stamp = self._node.get_clock().now().to_msg()
-        self._publisher.publish(message)
-        self._published = now, status.level
         self._logged = {kind: at for kind, at in self._logged.items() if now - at < LOG_AGAIN}
         for level, text in found:
             kind = re.sub(r"[\d.]+", "", text)  # A count that grows is still the same finding.
@@ -63,3 +59,8 @@ class Health:
                     self._node.get_logger().error(text)
                 else:
                     self._node.get_logger().warning(text)
+        # Last, so that whoever sees a status finds its line in the log.
+        message = DiagnosticArray(status=[status])
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(message)
+        self._published = now, status.level

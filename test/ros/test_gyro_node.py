@@ -79,6 +79,12 @@ def test_a_subscriber_with_openvins_qos_gets_each_sample_on_its_own(harness):
     assert np.array_equal(openvins.stamps(), IMU.stamps[:300])
 
 
+def test_a_model_raises_no_alarm_before_the_first_sample(harness):
+    rig = Rig(harness, GYRO_NODE)
+    assert rig.value("gyro_node", "received") == "0"
+    assert "bias" not in rig.nodes["gyro_node"].output()
+
+
 def test_a_silent_topic_is_told_with_the_imu_topics_that_exist(harness):
     harness.node.create_publisher(Imu, "/driver/imu", 1)
     rig = Rig(harness, GYRO_NODE)
