@@ -1,10 +1,11 @@
 """Which model each part comes from."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from gyronet_ros.errors import ModelError
 from gyronet_ros.gyro import model as gyro
-from gyronet_ros.model_store import has_part, shipped_names
+from gyronet_ros.model_store import has_part, model_folder, shipped_names
 from gyronet_ros.odometry import model as displacement
 from gyronet_ros.settings import Settings, plain
 
@@ -16,6 +17,17 @@ class ModelChoice(Settings):
     model: str = plain("", "A shipped name or a folder; sets both parts")
     gyro_model: str = plain("", "The gyro part alone; none leaves the gyro as it is")
     displacement_model: str = plain("", "The displacement part alone")
+
+    def files(self) -> list[Path]:
+        """What the models are read from."""
+        names = (self.model, self.gyro_model, self.displacement_model)
+        found = []
+        for path in (model_folder(name, "*") for name in names if name.lower() not in ("", NONE)):
+            folder = path.parent if path.is_file() else path
+            found += [path / gyro.PART, path / displacement.PART, *folder.glob("*.pt")]
+            found += [path] if path.is_file() else []
+            found.append(folder / displacement.TLIO_PARAMETERS)
+        return found
 
     def load_gyro(self) -> gyro.GyroModel | None:
         """None unless one is asked for: a gyro model belongs to one physical IMU."""

@@ -13,10 +13,11 @@ from zipfile import BadZipFile
 import numpy as np
 
 from gyronet_ros.errors import ModelError
-from gyronet_ros.files import replacing, shipped
+from gyronet_ros.files import check_replaceable, real, replacing, shipped
 
 FORMAT_VERSION = 2
 CARD, WEIGHTS, TORCHSCRIPT = "card.json", "weights.npz", "network.pt"
+FILES = (CARD, WEIGHTS, TORCHSCRIPT)
 MAX_FILE_BYTES = 256 * 2**20
 
 
@@ -64,17 +65,17 @@ class ModelPart:
 
 
 def shipped_names(part: str) -> list[str]:
-    return sorted(card.parents[1].name for card in shipped("models").glob(f"*/{part}/{CARD}"))
+    return sorted({card.parents[1].name for card in shipped("models").glob(f"*/{part}/{CARD}")})
 
 
 def model_folder(model: str, part: str) -> Path:
     """A shipped name wins over a folder of that name, since data sets are named alike."""
-    if model in {card.parents[1].name for card in shipped("models").glob(f"*/*/{CARD}")}:
+    if model in shipped_names("*"):
         return shipped("models") / model
     folder = Path(model).expanduser()
     if not model or not folder.exists():
         names = ", ".join(shipped_names(part))
-        raise ModelError(f"no {part} model {model!r}: give a model folder, or one of {names}")
+        raise ModelError(f"no model {model!r}: give a model folder, or one of {names}")
     return folder
 
 
@@ -107,8 +108,7 @@ def store_part(
     write_torchscript: Callable[[Path], object],
 ) -> None:
     """Replace one part of a model, whole or not at all."""
-    check_replaceable(folder)
-    with replacing(folder) as draft:
+    with replacing(folder, FILES) as draft:
         draft.mkdir()
         np.savez(draft / WEIGHTS, **weights)
         write_torchscript(draft / TORCHSCRIPT)
@@ -117,11 +117,11 @@ def store_part(
         (draft / CARD).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
-def check_replaceable(folder: Path) -> None:
-    if folder.exists():
-        strangers = {path.name for path in folder.iterdir()} - {CARD, WEIGHTS, TORCHSCRIPT}
-        if strangers:
-            raise ModelError(f"{folder} holds {min(strangers)}, not a model's file; move it away")
+def check_storable(folder: Path) -> None:
+    """Before the work, and not after it."""
+    if real(folder).is_file() or real(folder.parent).is_file():
+        raise ModelError(f"{folder.parent} is no folder that a model can be stored in")
+    check_replaceable(folder, FILES)
 
 
 def _digest(path: Path) -> str:

@@ -4,12 +4,11 @@ import hashlib
 import logging
 import math
 import pickle
-import shutil
 import time
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from gyronet_ros.errors import ModelError, SettingError
-from gyronet_ros.files import replacing
+from gyronet_ros.files import real, replacing
 
 logger = logging.getLogger(__name__)
 
@@ -72,9 +71,12 @@ def fingerprint(settings: object, arrays: Iterable[np.ndarray]) -> str:
 @contextmanager
 def checkpoint_folder(model: Path, part: str) -> Iterator[Path]:
     """Beside the model. It stays if training is interrupted, so that the same command resumes."""
-    folder = model.resolve().with_name(f"{model.resolve().name}.{part}.checkpoint")
+    folder = real(model).with_name(f"{real(model).name}.{part}.checkpoint")
     yield folder
-    shutil.rmtree(folder, ignore_errors=True)
+    for checkpoint in folder.glob("*.checkpoint"):
+        checkpoint.unlink()
+    with suppress(OSError):  # It is missing, or holds files that aren't ours.
+        folder.rmdir()
 
 
 def optimise(

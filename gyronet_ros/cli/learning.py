@@ -9,16 +9,24 @@ import click
 import yaml
 
 from gyronet_ros.backend_settings import DEVICES
-from gyronet_ros.cli.options import PATH, Input, data_option, references_option, settings_options
+from gyronet_ros.cli.options import (
+    PATH,
+    Input,
+    data_option,
+    files_of,
+    references_option,
+    settings_options,
+)
 from gyronet_ros.errors import SettingError
 from gyronet_ros.evaluation.tables import Table
-from gyronet_ros.files import refuse_overwriting, replacing
+from gyronet_ros.files import real, refuse_overwriting, replacing
 from gyronet_ros.gyro.model import PART as GYRO
+from gyronet_ros.model_choice import ModelChoice
 from gyronet_ros.model_store import model_folder
 from gyronet_ros.odometry.model import PART as DISPLACEMENT
 from gyronet_ros.odometry.model import load_displacement_model
 from gyronet_ros.training.adaptation import adapt_displacement_part
-from gyronet_ros.training.config import find_recordings, load_config
+from gyronet_ros.training.config import config_file, find_recordings, load_config
 
 
 @click.command()
@@ -57,12 +65,15 @@ def train(
     held_out = [] if sources else find_recordings(config.validation, data)
     if not paths:
         raise SettingError("name the recordings to train on, or a --config that lists them")
-    refuse_overwriting(output / part, map(Path, paths))
-    recordings = reading.referenced([path for path in paths if path not in held_out], references)
+    opened = [reading.open(path) for path in paths if path not in held_out]
+    validating = [reading.open(path) for path in held_out]
+    inputs = [*files_of(opened + validating), *references, config_file(config_name)]
+    refuse_overwriting([output / part], inputs)
+    recordings = reading.referenced(opened, references)
     words = ["train", part, *_names(sources, "--"), *_names(references, "--reference")]
     words += _names([config_name] if config_name else [], "--config")
     words += [word for item in overrides.items() for word in ("--set", "{}={}".format(*item))]
-    validation = reading.referenced(held_out, references)
+    validation = reading.referenced(validating, references)
     card = train_part(recordings, validation, settings, config, _command(words), output, device)
     _show(card, output / part)
 
@@ -78,15 +89,17 @@ def adapt(
 ) -> None:
     """Fine-tune NET2 and the covariance to your own motion, on recordings with a reference."""
     base, folder = load_displacement_model(model), model_folder(model, DISPLACEMENT)
-    refuse_overwriting(output, [folder])
-    recordings = reading.referenced(sources, references)
+    opened = [reading.open(source) for source in sources]
+    inputs = [*files_of(opened), *references, *ModelChoice(model).files()]
+    refuse_overwriting([output / DISPLACEMENT], inputs)
+    recordings = reading.referenced(opened, references)
     words = ["adapt", *_names(sources, "--"), *_names([model], "--model")]
     provenance = {
         "recordings": [recording.name for recording in recordings],
         "command": _command([*words, *_names(references, "--reference")]),
     }
     adaptation = adapt_displacement_part(base, recordings, provenance, output)
-    if (folder / GYRO).is_dir() and not (output / GYRO).exists():
+    if (folder / GYRO).is_dir() and not real(output / GYRO).exists():
         with replacing(output / GYRO) as draft:
             shutil.copytree(folder / GYRO, draft)
     _show(adaptation, output / DISPLACEMENT)

@@ -13,6 +13,7 @@ from gyronet_ros.evaluation import speed
 from gyronet_ros.evaluation.gyro_evaluation import ATTITUDE, CLEAN, RAW, gyro_tables, score_gyro
 from gyronet_ros.evaluation.tables import Table
 from gyronet_ros.evaluation.trajectory_metrics import Comparison
+from gyronet_ros.files import refuse_overwriting
 from gyronet_ros.gyro.model import load_gyro_model
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.stream import StreamGuard, longest_run
@@ -44,8 +45,9 @@ def demo(
     model, source = model or ("euroc" if source else "demo"), source or "sim:0"
     reading = Input(topic=topic)
     opened = reading.open(source)
+    refuse_overwriting([output / "demo.png"], [*opened.files(), *references])
     scored = bool(references or opened.reference())
-    recording = reading.referenced([source], references)[0] if scored else None
+    recording = reading.referenced([opened], references)[0] if scored else None
     raw = recording.imu if recording else longest_run(StreamGuard().run(opened.limited_chunks()))
     published = replay_through_nodes(source, topic, model, rate, len(raw))
     for line in published.log.splitlines():

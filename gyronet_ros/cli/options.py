@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
@@ -38,14 +38,21 @@ class Input(Units):
     def open(self, source: str) -> Recording:
         return open_recording(source, self.topic or None, self.stamp_source)
 
-    def referenced(self, sources: Sequence[str], references: Sequence[str]) -> list[Referenced]:
-        if len(references) not in (0, 1, len(sources)):
-            raise SettingError(f"give --reference once, or {len(sources)} times: once a recording")
-        each = references if len(references) > 1 else [next(iter(references), "")] * len(sources)
+    def referenced(
+        self, recordings: Sequence[Recording], references: Sequence[str]
+    ) -> list[Referenced]:
+        count = len(recordings)
+        if len(references) not in (0, 1, count):
+            raise SettingError(f"give --reference once, or {count} times: once a recording")
+        each = references if len(references) > 1 else [next(iter(references), "")] * count
         return [
-            load_referenced(self.open(source), reference, self)
-            for source, reference in zip(sources, each, strict=True)
+            load_referenced(recording, reference, self)
+            for recording, reference in zip(recordings, each, strict=True)
         ]
+
+
+def files_of(recordings: Iterable[Recording]) -> list[Path]:
+    return [path for recording in recordings for path in recording.files()]
 
 
 def settings_options(argument: str, kind: type[Settings]) -> Callable[[Command], Command]:

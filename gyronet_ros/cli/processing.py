@@ -10,7 +10,7 @@ import numpy as np
 
 from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.cli.options import PATH, Input, settings_options
-from gyronet_ros.errors import RecordingError, SettingError
+from gyronet_ros.errors import RecordingError
 from gyronet_ros.files import refuse_overwriting
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.imu.stream import Accepted, StreamGuard
@@ -44,7 +44,7 @@ def correct(
 ) -> None:
     """Clean a recording's IMU, as gyro_node would."""
     recording = reading.open(source)
-    refuse_overwriting(output, [recording.path])
+    refuse_overwriting([output], [*recording.files(), *models.files()])
     cleaner, guard = ImuCleaner(models.load_gyro(), backend=backend), StreamGuard(reading)
 
     def clean(rows: Iterable[tuple[int, np.ndarray, Any]]) -> Iterator[Accepted]:
@@ -87,9 +87,7 @@ def odometry(
 ) -> None:
     """Estimate a recording's trajectory from its IMU alone, as the three nodes would."""
     recording = reading.open(source)
-    refuse_overwriting(output, [recording.path, *([imu_yaml] if imu_yaml else [])])
-    if output.is_dir():
-        raise SettingError(f"{output} is a folder; name a .tum file")
+    refuse_overwriting([output], [*recording.files(), *models.files(), imu_yaml])
     settings = EkfSettings().with_kalibr(imu_yaml) if imu_yaml else EkfSettings()
     model, guard = models.load_displacement(), StreamGuard(reading)
     odometer = Odometer(models.load_gyro(), model, settings, backend)

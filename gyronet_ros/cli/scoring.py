@@ -6,7 +6,14 @@ from pathlib import Path
 import click
 
 from gyronet_ros.backend_settings import BackendSettings
-from gyronet_ros.cli.options import PATH, Input, data_option, references_option, settings_options
+from gyronet_ros.cli.options import (
+    PATH,
+    Input,
+    data_option,
+    files_of,
+    references_option,
+    settings_options,
+)
 from gyronet_ros.errors import RecordingError, SettingError
 from gyronet_ros.evaluation.gyro_evaluation import evaluate_gyro
 from gyronet_ros.evaluation.inspection import inspect_recording, write_kalibr
@@ -17,7 +24,7 @@ from gyronet_ros.model_choice import ModelChoice
 from gyronet_ros.odometry.odometer import Odometer
 from gyronet_ros.recordings.bags import AmbiguousTopicError
 from gyronet_ros.recordings.formats import open_recording
-from gyronet_ros.training.config import find_recordings, load_config
+from gyronet_ros.training.config import config_file, find_recordings, load_config
 
 logger = logging.getLogger(__name__)
 
@@ -47,12 +54,13 @@ def evaluate(
     paths = [*sources, *find_recordings(load_config(test_split).test, data)]
     if not paths:
         raise SettingError("name the recordings to score, or a --test-split")
-    for output in filter(None, (json_path, html_path)):
-        refuse_overwriting(output, map(Path, (*paths, *references)))
+    opened = [reading.open(path) for path in paths]
+    inputs = [*files_of(opened), *references, *models.files(), config_file(test_split)]
+    refuse_overwriting([json_path, html_path], inputs)
     gyro_model = models.load_gyro()
     model = models.load_displacement() if models.offers_displacement else None
     report = Report(f"gyronet evaluate {models.model}".strip())
-    for recording in reading.referenced(paths, references):
+    for recording in reading.referenced(opened, references):
         logger.info("scoring %s", recording.name)
         report.gyro.append(evaluate_gyro(recording, gyro_model, backend))
         if model:
@@ -80,8 +88,7 @@ def inspect(source: str, output: Path | None, reading: Input) -> None:
             raise
         recordings = [open_recording(source, each, reading.stamp_source) for each in error.topics]
     if output:
-        for path in (output, output.with_suffix(".png")):
-            refuse_overwriting(path, [recordings[0].path])
+        refuse_overwriting([output, output.with_suffix(".png")], recordings[0].files())
     inspections = [inspect_recording(recording, reading) for recording in recordings]
     click.echo("\n\n".join(inspection.text() for inspection in inspections))
     if output:

@@ -13,7 +13,7 @@ from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
 from gyronet_ros.errors import SettingError
-from gyronet_ros.files import replacing
+from gyronet_ros.files import real, replacing
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted, Units
 from gyronet_ros.recordings.bags import IMU_TYPE, BagRecording
@@ -70,7 +70,7 @@ def copy_with_clean_imu(
 def _writing(path: Path) -> Iterator[Writer]:
     if path.suffix.lower() in (".bag", ".db3", ".mcap"):
         raise SettingError(f"a ROS 2 bag is a folder: name it without {path.suffix}")
-    if path.exists() and (path.is_file() or any(path.iterdir())):
+    if real(path).is_file() or any(real(path).glob("*")):
         raise SettingError(f"{path} exists, and a bag is never written over; choose another name")
     # Version 8 in sqlite3 is what both Humble and later releases play.
     with replacing(path) as draft, Writer(draft, version=8) as writer:

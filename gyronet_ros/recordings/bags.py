@@ -65,6 +65,12 @@ class BagRecording(Recording):
         stamp = arrival if self._by_arrival else _stamp(imu)
         return stamp, _xyz(imu.angular_velocity) + _xyz(imu.linear_acceleration)
 
+    def files(self) -> list[Path]:
+        """One file of a ROS 2 bag stands for the others too."""
+        if self.path.suffix.lower() not in (".db3", ".mcap"):
+            return [self.path]
+        return [self.path, self.path.with_name("metadata.yaml"), *storage_files(self.path.parent)]
+
     def expected_samples(self) -> int:
         return self._count
 

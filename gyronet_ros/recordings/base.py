@@ -40,6 +40,10 @@ class Recording(ABC):
     def rows(self) -> Iterator[tuple[int, Sequence[float]]]:
         """Each stamp and sample as recorded, faults included, read as they are asked for."""
 
+    def files(self) -> list[Path]:
+        """The files and folders that belong to it, which no output may replace."""
+        return [self.path]
+
     def reference(self) -> PoseSeries | None:
         return None
 

@@ -28,6 +28,7 @@ class OxiodRecording(Recording):
     def __init__(self, path: Path) -> None:
         folders = [part for part in path.resolve().parts[-4:-1] if part != "syn"]
         super().__init__(path, "/".join([*folders, path.stem]))
+        self._vicon = path.with_name(path.name.replace("imu", "vi"))
 
     def rows(self) -> Iterator[tuple[int, list[float]]]:
         table = Table(self.path, IMU_COLUMNS)
@@ -37,10 +38,12 @@ class OxiodRecording(Recording):
             force = [-GRAVITY * (values[3 + axis] + values[6 + axis]) for axis in range(3)]
             yield index * PERIOD, values[:3] + force
 
+    def files(self) -> list[Path]:
+        return [self.path, self._vicon]
+
     def reference(self) -> PoseSeries | None:
-        path = self.path.with_name(self.path.name.replace("imu", "vi"))
-        if not path.is_file():
+        if not self._vicon.is_file():
             return None
-        table = Table(path, min_columns=9)
+        table = Table(self._vicon, min_columns=9)
         poses = np.array([table.numbers(*row) for row in table.rows(range(2, 9))])
         return PoseSeries.usable(np.arange(len(poses)) * PERIOD, poses)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gyronet_ros.errors import ModelError
-from gyronet_ros.model_store import TORCHSCRIPT, check_replaceable, store_part
+from gyronet_ros.model_store import TORCHSCRIPT, check_storable, store_part
 from gyronet_ros.odometry.examples import Examples
 from gyronet_ros.odometry.model import PART, DisplacementModel
 from gyronet_ros.odometry.novelty import PROTOTYPES, Familiarity, spectra
@@ -28,7 +28,7 @@ def adapt_displacement_part(
     """Stores the adapted part in `output` and returns its card."""
     if not model.part or not model.familiarity:
         raise ModelError("a file from TLIO can't be adapted; train a model of your own instead")
-    check_replaceable(output / PART)
+    check_storable(output / PART)
     errors = Errors.of(model, recordings)
     adapted, before, after = tuned(model, errors, False, seed)
 

@@ -36,12 +36,18 @@ def find_recordings(patterns: Iterable[str], data_folder: Path | None) -> list[s
     return sources
 
 
-def load_config(name: str | None) -> TrainingConfig:
-    """A shipped config's name, a YAML file, or None for the defaults."""
+def config_file(name: str | None) -> Path | None:
+    """From a shipped config's name, or a path."""
     if name is None:
-        return TrainingConfig()
+        return None
     known = {path.stem: path for path in (shipped("config") / "training").glob("*.yaml")}
     path = known.get(name, Path(name))
     if not path.is_file():
         raise SettingError(f"no config {name!r}: give a file, or one of {', '.join(sorted(known))}")
-    return TrainingConfig.from_mapping(read_yaml(path))
+    return path
+
+
+def load_config(name: str | None) -> TrainingConfig:
+    """None gives the defaults."""
+    path = config_file(name)
+    return TrainingConfig.from_mapping(read_yaml(path)) if path else TrainingConfig()

@@ -11,7 +11,7 @@ import numpy as np
 
 from gyronet_ros.errors import ModelError
 from gyronet_ros.imu.samples import SECOND
-from gyronet_ros.model_store import check_replaceable, store_part
+from gyronet_ros.model_store import check_storable, store_part
 from gyronet_ros.odometry.augmentation import WindowSampler
 from gyronet_ros.odometry.examples import Examples
 from gyronet_ros.odometry.model import PART, DisplacementModel
@@ -39,7 +39,7 @@ def train_displacement_part(
 
     `validation` is held out in place of the folds, and joins the last training.
     """
-    check_replaceable(output / PART)
+    check_storable(output / PART)
     splits = [(list(recordings), list(validation))]
     splits = splits if validation else list(folds(recordings, settings.folds))
     prepared = {

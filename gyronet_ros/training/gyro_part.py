@@ -18,7 +18,7 @@ from gyronet_ros.gyro.model import PART, GyroModel
 from gyronet_ros.gyro.network import GyroNet
 from gyronet_ros.gyro.training import GyroTraining, initial_gyro_net, train_gyro_net
 from gyronet_ros.imu.resampling import at_rate
-from gyronet_ros.model_store import check_replaceable, store_part
+from gyronet_ros.model_store import check_storable, store_part
 from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.torch_support import checkpoint_folder, plain_weights, save_torchscript
 from gyronet_ros.training.folds import folds
@@ -41,7 +41,7 @@ def train_gyro_part(
     device: str = "cpu",
 ) -> dict[str, Any]:
     """Stores the part in `output` and returns its card."""
-    check_replaceable(output / PART)
+    check_storable(output / PART)
     rate = round(float(np.median([recording.imu.rate for recording in recordings])), 2)
     rate = rate if rate <= MAX_RATE else PAPER_RATE
     with checkpoint_folder(output, PART) as checkpoints:
