@@ -36,6 +36,6 @@ setup(
     ],
     extras_require={"torch": ["torch>=2.4"], "test": ["pytest"]},
     entry_points={
-        "console_scripts": [f"{name} = {NAME}.entry_points:{name}" for name in EXECUTABLES]
+        "console_scripts": [f"{name} = {NAME}.cli.entry_points:{name}" for name in EXECUTABLES]
     },
 )

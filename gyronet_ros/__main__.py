@@ -2,6 +2,6 @@
 
 import sys
 
-from gyronet_ros import entry_points
+from gyronet_ros.cli import entry_points
 
 getattr(entry_points, sys.argv.pop(1))()

@@ -6,9 +6,9 @@ from ament_index_python import get_package_share_directory
 from launch import LaunchDescription
 from launch_ros.actions import Node
 
-from gyronet_ros.model_choice import NONE
+from gyronet_ros.models.choice import NONE
 from gyronet_ros.nodes import launching
-from gyronet_ros.openvins import refuse_double_correction
+from gyronet_ros.nodes.openvins import refuse_double_correction
 
 ARGUMENTS = {
     **launching.GYRO_ARGUMENTS,

@@ -3,7 +3,7 @@
 from launch import LaunchDescription
 from launch_ros.actions import Node
 
-from gyronet_ros.model_choice import ModelChoice
+from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.nodes import launching
 
 ARGUMENTS = {

@@ -10,15 +10,15 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
+from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.evaluation.trajectory_metrics import Comparison
-from gyronet_ros.gyro.model import load_gyro_model
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
-from gyronet_ros.imu.simulator import FIRST_STAMP, simulate_flight
 from gyronet_ros.imu.stream import StreamGuard
-from gyronet_ros.odometry.model import load_displacement_model
-from gyronet_ros.odometry.odometer import Odometer
+from gyronet_ros.models.displacement import load_displacement_model
+from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.recordings.referenced import Referenced
+from gyronet_ros.recordings.simulator import FIRST_STAMP, simulate_flight
 from gyronet_ros.recordings.text_files import ImuFile, write_imu_csv
 
 ROOT = Path(__file__).parents[1]

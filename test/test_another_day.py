@@ -9,10 +9,10 @@ from support import flight, in_a_row, run_odometry, steady, stream, trajectory_s
 
 from gyronet_ros.evaluation.attitude_metrics import aoe
 from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner, clean_series
-from gyronet_ros.gyro.model import load_gyro_model
 from gyronet_ros.imu.samples import SECOND, ImuSeries
-from gyronet_ros.imu.simulator import SensorErrors, simulate_flight
 from gyronet_ros.imu.tracker import AttitudeTracker, BiasPrior, TrackerSettings
+from gyronet_ros.models.gyro import load_gyro_model
+from gyronet_ros.recordings.simulator import SensorErrors, simulate_flight
 
 DAYS = [(-0.005, -0.003, 0.012), (0.004, 0.0, -0.009), (0.0, 0.008, 0.0)]  # rad/s
 FAR_OFF = (0.012, -0.014, 0.005)

@@ -5,21 +5,21 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support import flight, odometer, run_odometry, steady, stream, trajectory_scores, turned
 
-from gyronet_ros.backend_settings import BackendSettings
+from gyronet_ros.displacement import net2
+from gyronet_ros.displacement.estimator import DisplacementEstimator
+from gyronet_ros.displacement.measurement import UPDATE_PERIOD
+from gyronet_ros.displacement.tuning import Tuner
 from gyronet_ros.errors import ModelError
 from gyronet_ros.evaluation.odometry_evaluation import FILTER, STILL, evaluate_odometry
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import GRAVITY, ImuSeries
-from gyronet_ros.odometry import net2
-from gyronet_ros.odometry.displacement import UPDATE_PERIOD
-from gyronet_ros.odometry.estimator import DisplacementEstimator
-from gyronet_ros.odometry.model import load_displacement_model
-from gyronet_ros.odometry.tuning import Tuner
+from gyronet_ros.models.backends import BackendSettings
+from gyronet_ros.models.displacement import load_displacement_model
 from gyronet_ros.recordings.referenced import Referenced
 
 
 def displacements(imu, name="demo", backend=None):
-    estimator = DisplacementEstimator(load_displacement_model(name), backend)
+    estimator = DisplacementEstimator(load_displacement_model(name, backend))
     return [each.displacement for accepted in stream(imu) for each in estimator.push(accepted)]
 
 

@@ -6,17 +6,17 @@ from scipy.spatial.transform import Rotation
 from scipy.stats import chi2
 from support import flight, in_a_row, steady, stream, turned
 
+from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
+from gyronet_ros.ekf import output
+from gyronet_ros.ekf.filter import Ekf
+from gyronet_ros.ekf.settings import EkfSettings
+from gyronet_ros.ekf.state import CORE, POSITION, EkfState
 from gyronet_ros.imu.kalman import ATTITUDE, GYRO_BIAS, VELOCITY
+from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.rotations import exp
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
-from gyronet_ros.imu.simulator import SensorErrors, simulate_flight
-from gyronet_ros.odometry import mounting
-from gyronet_ros.odometry.displacement import UPDATE_PERIOD, Displacement
-from gyronet_ros.odometry.ekf import Ekf
-from gyronet_ros.odometry.ekf_settings import EkfSettings
-from gyronet_ros.odometry.ekf_state import CORE, POSITION, EkfState
-from gyronet_ros.odometry.mounting import Mounting
 from gyronet_ros.recordings.referenced import Referenced
+from gyronet_ros.recordings.simulator import SensorErrors, simulate_flight
 
 NOISE = np.array([0, 0, 0, 0, 0, 0, 100.0])
 WHITE = EkfSettings(overlap_inflation=1.0, persistent_share=0.0, catch_up=0.0)
@@ -91,17 +91,17 @@ def test_the_base_frames_covariances_follow_the_numerical_jacobian():
     mount, gyro, state = Mounting.parse("0.3 -0.2 0.5 0.5 0.5 0.5 0.5"), np.ones(6), random_state()
     factor = np.random.default_rng(1).normal(size=(CORE, CORE))
     state.covariance[:CORE, :CORE] = factor @ factor.T
-    nominal = mount.odometry(state, gyro, 0.0, np.zeros(3))
+    nominal = output.odometry(state, mount, gyro, 0.0, np.zeros(3))
 
-    def output(state):
-        values = mount.odometry(state, gyro, 0.0, np.zeros(3))
+    def published(state):
+        values = output.odometry(state, mount, gyro, 0.0, np.zeros(3))
         turn = Rotation.from_quat(values[3:7]) * Rotation.from_quat(nominal[3:7]).inv()
-        return np.r_[values[:3], turn.as_rotvec(), values[mounting.TWIST]]
+        return np.r_[values[:3], turn.as_rotvec(), values[output.TWIST]]
 
-    spread = numerical_jacobian(output, CORE) @ factor
+    spread = numerical_jacobian(published, CORE) @ factor
     for part, rows in (
-        (mounting.POSE_COVARIANCE, spread[:6]),
-        (mounting.TWIST_COVARIANCE, spread[6:]),
+        (output.POSE_COVARIANCE, spread[:6]),
+        (output.TWIST_COVARIANCE, spread[6:]),
     ):
         np.testing.assert_allclose(nominal[part].reshape(6, 6), rows @ rows.T, atol=1e-5)
 
@@ -127,9 +127,7 @@ def test_nees_lies_within_its_chi_square_bounds():
         values = ekf.odometry()
         turn = (truth.rotations[index] * Rotation.from_quat(values[3:7]).inv()).as_rotvec()
         error = np.r_[truth.positions[index] - values[:3], turn]
-        scores.append(
-            error @ np.linalg.solve(values[mounting.POSE_COVARIANCE].reshape(6, 6), error)
-        )
+        scores.append(error @ np.linalg.solve(values[output.POSE_COVARIANCE].reshape(6, 6), error))
     low, high = chi2.ppf([0.005, 0.995], 6 * runs) / runs
     assert low < np.mean(scores) < high
 
@@ -157,7 +155,7 @@ def test_a_smooth_cruise_is_not_taken_for_rest(speed):
     imu = steady(30)
     ekf = final(imu, constant(imu, (speed, 0, 0), 0.03))
     assert not ekf.at_rest
-    assert ekf.odometry()[mounting.TWIST][0] == pytest.approx(speed, rel=0.1)
+    assert ekf.odometry()[output.TWIST][0] == pytest.approx(speed, rel=0.1)
 
 
 @pytest.mark.parametrize("first", [0, 2000])
@@ -210,7 +208,7 @@ def test_without_displacements_the_covariance_tells_the_truth():
     for ekf in filtered(recording.imu, displacements):
         if ekf.stamp % SECOND == 0:
             values, truth = ekf.odometry(), recording.truth.at(np.array([ekf.stamp]))[0]
-            sigma = np.sqrt(values[mounting.POSE_COVARIANCE].reshape(6, 6)[:3, :3].trace())
+            sigma = np.sqrt(values[output.POSE_COVARIANCE].reshape(6, 6)[:3, :3].trace())
             assert np.linalg.norm(values[:3] - truth.positions[0]) < 3 * sigma + 0.01
             assert ekf.aided == (ekf.stamp <= max(displacements) + 3 * SECOND)
     assert ekf.doubt
@@ -231,7 +229,7 @@ def test_the_base_frame_stays_put_while_the_imu_circles_it():
     ekf.mounting = mount
     outputs = np.array([ekf.odometry() for _ in filtered(imu, {}, ekf)])
     np.testing.assert_allclose(outputs[:, :3], 0, atol=0.08)
-    np.testing.assert_allclose(outputs[:, mounting.TWIST][:, :3], 0, atol=0.05)
+    np.testing.assert_allclose(outputs[:, output.TWIST][:, :3], 0, atol=0.05)
     np.testing.assert_allclose(
         Rotation.from_quat(outputs[-1, 3:7]).as_rotvec(), [0, 0, 2], atol=0.01
     )

@@ -14,12 +14,12 @@ from support import (
     trajectory_scores,
 )
 
+from gyronet_ros.ekf import output
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.gyro.cleaner import clean_series
-from gyronet_ros.gyro.model import load_gyro_model
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 from gyronet_ros.imu.stream import Continuity, StreamGuard
-from gyronet_ros.odometry import mounting
+from gyronet_ros.models.gyro import load_gyro_model
 
 RECORDING = flight(0, 30.0)
 
@@ -37,10 +37,10 @@ def test_a_fault_is_told_and_costs_little(name, sound, gyronet, tmp_path):
     fault = FAULTS[name](RECORDING.imu)
     source, kept = save_csv(tmp_path / "in.csv", fault.imu), fault.imu[fault.kept]
     assert fault.says in gyronet("correct", source, "--model", "demo", "-o", tmp_path / "out.csv")
-    output = load_csv(tmp_path / "out.csv")
-    assert np.array_equal(output.stamps, kept.stamps)
-    assert np.array_equal(output.accel, kept.accel)
-    np.testing.assert_allclose((output.gyro - kept.gyro)[-1000:], sound[0][-1000:], atol=1e-3)
+    written = load_csv(tmp_path / "out.csv")
+    assert np.array_equal(written.stamps, kept.stamps)
+    assert np.array_equal(written.accel, kept.accel)
+    np.testing.assert_allclose((written.gyro - kept.gyro)[-1000:], sound[0][-1000:], atol=1e-3)
 
     assert fault.says in gyronet("odometry", source, "--model", "demo", "-o", tmp_path / "out.tum")
     stamps, poses = load_tum(tmp_path / "out.tum")
@@ -130,7 +130,7 @@ def test_any_stream_gives_finite_increasing_outputs_with_valid_covariances(seed)
             values = estimator.ekf.odometry()
             assert np.isfinite(values).all()
             np.linalg.cholesky(tracker.attitude_covariance)
-            for part in (mounting.POSE_COVARIANCE, mounting.TWIST_COVARIANCE):
+            for part in (output.POSE_COVARIANCE, output.TWIST_COVARIANCE):
                 np.linalg.cholesky(values[part].reshape(6, 6))
     assert count > 2000
 

@@ -2,22 +2,21 @@ import numpy as np
 import pytest
 from support import flight, in_a_row, steady, stream
 
-from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.errors import ModelError, SettingError
 from gyronet_ros.evaluation.attitude_metrics import aoe
 from gyronet_ros.gyro import memory
-from gyronet_ros.gyro.backends import create_backend
-from gyronet_ros.gyro.calibration import fit_calibration
 from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner, clean_series
-from gyronet_ros.gyro.model import load_gyro_model
 from gyronet_ros.imu.samples import ImuSeries
-from gyronet_ros.imu.simulator import SensorErrors
+from gyronet_ros.models.backends import BackendSettings
+from gyronet_ros.models.gyro import load_gyro_model
+from gyronet_ros.recordings.simulator import SensorErrors
+from gyronet_ros.training.gyro.calibration import fit_calibration
 
 
 @pytest.mark.parametrize("name", ["demo", "euroc"])
 def test_streaming_equals_the_batch_network_on_both_back_ends(name):
     torch = pytest.importorskip("torch")
-    from gyronet_ros.gyro.network import GyroNet
+    from gyronet_ros.training.gyro.network import GyroNet
 
     model, samples = load_gyro_model(name), flight().imu.samples[700:1600]
     gains = memory.gains(samples, 1 / model.rate, model.pooling, model.steadying)[:, 0]
@@ -27,7 +26,7 @@ def test_streaming_equals_the_batch_network_on_both_back_ends(name):
         batch = network(torch.tensor(samples[None]).float(), torch.tensor(gains[None]).float())[0]
     assert batch.std(dim=0).max() > 1e-4
     for settings in (BackendSettings("compiled"), BackendSettings("torchscript")):
-        backend = create_backend(model, settings)
+        backend = load_gyro_model(name, settings).create_backend(model.weights)
         steps = enumerate(zip(samples, gains, strict=True))
         streamed = [backend.step(sample, gain, count).copy() for count, (sample, gain) in steps]
         np.testing.assert_allclose(streamed, batch, atol=1e-6, rtol=0)
@@ -35,13 +34,14 @@ def test_streaming_equals_the_batch_network_on_both_back_ends(name):
 
 def test_cuda_equals_the_cpu_or_is_refused_in_one_line():
     torch = pytest.importorskip("torch")
-    model, imu, cuda = load_gyro_model("demo"), flight().imu[:900], BackendSettings(device="cuda")
+    imu = flight().imu[:900]
+    model, on_gpu = (load_gyro_model("demo", BackendSettings(device=x)) for x in ("cpu", "cuda"))
     if torch.cuda.is_available():
         expected = clean_series(imu, model).clean
-        np.testing.assert_allclose(clean_series(imu, model, cuda).clean, expected, atol=1e-4)
+        np.testing.assert_allclose(clean_series(imu, on_gpu).clean, expected, atol=1e-4)
     else:
         with pytest.raises(SettingError, match="finds no GPU"):
-            clean_series(imu, model, cuda)
+            clean_series(imu, on_gpu)
 
 
 def test_the_future_changes_nothing():

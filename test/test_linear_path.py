@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from support import flight
 
+from gyronet_ros.displacement.linear_path import linear_displacement
+from gyronet_ros.displacement.windows import WindowSpec
 from gyronet_ros.errors import SettingError
 from gyronet_ros.imu.samples import ImuSeries
-from gyronet_ros.imu.simulator import ROTOR_DRAG, SensorErrors
-from gyronet_ros.odometry.examples import Examples
-from gyronet_ros.odometry.linear_fit import fit_linear_path
-from gyronet_ros.odometry.linear_path import linear_displacement
-from gyronet_ros.odometry.training_settings import DisplacementTraining
-from gyronet_ros.odometry.windows import WindowSpec
+from gyronet_ros.recordings.simulator import ROTOR_DRAG, SensorErrors
+from gyronet_ros.training.displacement.examples import Examples
+from gyronet_ros.training.displacement.linear_fit import fit_linear_path
+from gyronet_ros.training.displacement.settings import DisplacementTraining
 
 SPEC = WindowSpec("body", 200, 1.0, 1.0, np.array([0, 0, 1.0]))
 ARM = np.array([0.6, -0.4, 0.0])  # m
@@ -54,7 +54,7 @@ def test_a_mounting_is_known_by_its_ringing(shifted):
 
 def test_training_starts_from_the_same_law_in_torch():
     torch = pytest.importorskip("torch")
-    from gyronet_ros.odometry.resnet import ResNet
+    from gyronet_ros.training.displacement.network import ResNet
 
     windows = np.concatenate([unseen_windows(shifted)[0] for shifted in (False, True)])
     network = ResNet(SPEC.channels, SPEC.rows, 4, linear=fitted())

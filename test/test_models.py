@@ -5,23 +5,22 @@ import numpy as np
 import pytest
 from support import ROOT, execute, flight, load_csv, load_tum, save_csv
 
-from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.errors import ModelError
-from gyronet_ros.gyro.backends import create_backend as gyro_backend
-from gyronet_ros.model_choice import ModelChoice
-from gyronet_ros.odometry.backends import create_backend
+from gyronet_ros.models.backends import BackendSettings
+from gyronet_ros.models.choice import ModelChoice
 
 FORMAT_1, FORMAT_2 = (ROOT / f"test/fixtures/format_{version}" for version in (1, 2))
 
 
 def stored_outputs(folder, backend):
     """Format 2 keeps the gyro's files, so its fixture holds a displacement part alone."""
-    settings, model = BackendSettings(backend), ModelChoice(str(folder)).load_displacement()
-    gyro = ModelChoice(str(FORMAT_1)).load_gyro()
+    settings = BackendSettings(backend)
+    model = ModelChoice(str(folder)).load_displacement(settings)
+    gyro = ModelChoice(str(FORMAT_1)).load_gyro(settings)
     window = np.sin(np.arange(model.spec.rows * model.spec.channels)).reshape(model.spec.rows, -1)
-    network = gyro_backend(gyro, settings)
+    network = gyro.create_backend(gyro.weights)
     rates = [network.step(row[:6].copy(), 1 / (1 + n), n).copy() for n, row in enumerate(window)]
-    vector, log_sigma = create_backend(model, settings).predict(window)
+    vector, log_sigma = model.backend().predict(window)
     return {
         "rate": rates[-1],
         "bias_sigma": gyro.bias_prior.sigma,

@@ -1,7 +1,7 @@
 import pytest
 
 from gyronet_ros.errors import SettingError
-from gyronet_ros.openvins import refuse_double_correction
+from gyronet_ros.nodes.openvins import refuse_double_correction
 
 ESTIMATOR = """%YAML:1.0 # OpenCV's header
 calib_imu_intrinsics: false

@@ -14,9 +14,9 @@ from gyronet_ros.evaluation import odometry_evaluation as odometry
 from gyronet_ros.evaluation.attitude_metrics import aoe, integrated, score_attitude
 from gyronet_ros.evaluation.tables import mean_scores
 from gyronet_ros.gyro.cleaner import ImuCleaner, clean_series
-from gyronet_ros.gyro.model import load_gyro_model
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import ImuSeries
+from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.recordings.formats import open_recording
 from gyronet_ros.recordings.referenced import Referenced, load_referenced
 from gyronet_ros.training.config import find_recordings, load_config
@@ -70,8 +70,8 @@ def test_ten_minutes_of_rest_before_a_flight_do_little_harm(data):
 
 def test_a_model_from_other_days_does_no_harm_on_broad(data):
     pytest.importorskip("torch")
-    from gyronet_ros.gyro.training import GyroTraining
-    from gyronet_ros.training.gyro_part import FIXED, fit_gyro_model
+    from gyronet_ros.training.gyro.fit import GyroTraining
+    from gyronet_ros.training.gyro.part import FIXED, fit_gyro_model
 
     *training, other_day = (load(str(path)) for path in sorted(data.glob("broad/[0-9]*")))
     _, model = fit_gyro_model(training, FIXED, 285.71, GyroTraining(), "cpu", None)

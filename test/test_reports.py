@@ -5,13 +5,13 @@ import pytest
 from faults import FAULTS
 from support import flight, in_a_row, save_csv, steady
 
+from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.evaluation.attitude_metrics import integrated, score_attitude
 from gyronet_ros.evaluation.gyro_evaluation import evaluate_gyro
 from gyronet_ros.evaluation.report import Report
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import GRAVITY, ImuSeries
-from gyronet_ros.odometry.ekf_settings import EkfSettings
 from gyronet_ros.recordings.referenced import Referenced
 
 

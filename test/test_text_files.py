@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from support import flight, load_csv, save_csv
 
+from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.errors import RecordingError, SettingError
-from gyronet_ros.odometry.ekf_settings import EkfSettings
 from gyronet_ros.recordings.formats import open_recording
 from gyronet_ros.recordings.text_files import TUM_POSE_COLUMNS, read_poses, write_tum
 from gyronet_ros.training.config import load_config

@@ -10,8 +10,8 @@ from gyronet_ros.errors import ModelError, SettingError
 from gyronet_ros.evaluation.attitude_metrics import aoe
 from gyronet_ros.files import shipped
 from gyronet_ros.gyro.cleaner import clean_series
-from gyronet_ros.gyro.model import load_gyro_model
-from gyronet_ros.imu.simulator import SensorErrors, simulate_flight
+from gyronet_ros.models.gyro import load_gyro_model
+from gyronet_ros.recordings.simulator import SensorErrors, simulate_flight
 from gyronet_ros.recordings.text_files import write_tum
 from gyronet_ros.training.config import load_config
 
@@ -39,7 +39,7 @@ def save_with_reference(folder, imu, truth, scale=1.0):
 def test_an_interrupted_training_keeps_the_old_model_and_resumes_to_the_same_weights(
     gyronet, tmp_path, monkeypatch
 ):
-    from gyronet_ros import torch_support
+    from gyronet_ros.training import optimisation
 
     gyronet("train", "gyro", *FLIGHTS, *QUICK, "-o", tmp_path / "straight")
     model = shutil.copytree(shipped("models") / "demo", tmp_path / "model")
@@ -51,7 +51,7 @@ def test_an_interrupted_training_keeps_the_old_model_and_resumes_to_the_same_wei
             raise KeyboardInterrupt
         return clip(*arguments)
 
-    monkeypatch.setattr(torch_support, "CHECKPOINT_INTERVAL", 0.0)
+    monkeypatch.setattr(optimisation, "CHECKPOINT_INTERVAL", 0.0)
     monkeypatch.setattr(torch.nn.utils, "clip_grad_norm_", interrupting)
     with pytest.raises(Exception, match=r"^$"):  # click's Abort
         gyronet("train", "gyro", *FLIGHTS, *QUICK, "-o", model)
@@ -75,9 +75,9 @@ def test_one_recording_with_a_late_20_hz_reference_gives_a_useful_model(gyronet,
 
 
 def test_nothing_is_stored_for_a_gyro_that_is_best_left_alone(tmp_path):
-    from gyronet_ros.gyro.training import GyroTraining
     from gyronet_ros.recordings.referenced import Referenced
-    from gyronet_ros.training.gyro_part import train_gyro_part
+    from gyronet_ros.training.gyro.fit import GyroTraining
+    from gyronet_ros.training.gyro.part import train_gyro_part
 
     recordings = []
     for seed, bias in ((1, 0.003), (2, -0.003)):
@@ -90,9 +90,9 @@ def test_nothing_is_stored_for_a_gyro_that_is_best_left_alone(tmp_path):
 
 @pytest.mark.parametrize(("scale", "on_clean"), [(1.0, False), (1.02, True)])
 def test_a_matrix_that_gains_nothing_stays_off_imu_clean(tmp_path, scale, on_clean):
-    from gyronet_ros.gyro.training import GyroTraining
     from gyronet_ros.recordings.referenced import Referenced
-    from gyronet_ros.training.gyro_part import train_gyro_part
+    from gyronet_ros.training.gyro.fit import GyroTraining
+    from gyronet_ros.training.gyro.part import train_gyro_part
 
     recordings = []
     for seed, bias in ((1, 0.02), (2, 0.023)):
@@ -106,7 +106,7 @@ def test_a_matrix_that_gains_nothing_stays_off_imu_clean(tmp_path, scale, on_cle
 
 
 def test_the_losses_are_zero_for_true_rates_and_blind_in_gaps():
-    from gyronet_ros.gyro.loss import orientation_losses
+    from gyronet_ros.training.gyro.loss import orientation_losses
 
     imu, truth = simulate_flight(1, 10.0, errors=SensorErrors.none())
     rates, poses = (torch.tensor(x[None, 1400:1657]) for x in (imu.gyro, truth.quaternions))
@@ -126,10 +126,10 @@ def test_displacement_training_finds_that_a_drone_needs_body_input(gyronet, tmp_
 
 
 def test_remade_walks_stay_physical():
-    from gyronet_ros.odometry.augmentation import WindowSampler
-    from gyronet_ros.odometry.examples import Examples
-    from gyronet_ros.odometry.training_settings import DisplacementTraining
-    from gyronet_ros.odometry.windows import WindowSpec
+    from gyronet_ros.displacement.windows import WindowSpec
+    from gyronet_ros.training.displacement.augmentation import WindowSampler
+    from gyronet_ros.training.displacement.examples import Examples
+    from gyronet_ros.training.displacement.settings import DisplacementTraining
 
     spec = WindowSpec("gravity", 100, 1.0, 1.0, np.array([0, 0, 1.0]))
     examples = Examples.of(flight(1, 60.0), spec.period)

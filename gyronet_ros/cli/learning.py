@@ -8,7 +8,6 @@ from typing import Any
 import click
 import yaml
 
-from gyronet_ros.backend_settings import DEVICES
 from gyronet_ros.cli.options import (
     PATH,
     Input,
@@ -20,13 +19,11 @@ from gyronet_ros.cli.options import (
 from gyronet_ros.errors import SettingError
 from gyronet_ros.evaluation.tables import Table
 from gyronet_ros.files import real, refuse_overwriting, replacing
-from gyronet_ros.gyro.model import PART as GYRO
-from gyronet_ros.model_choice import ModelChoice
-from gyronet_ros.model_store import model_folder
-from gyronet_ros.odometry.model import PART as DISPLACEMENT
-from gyronet_ros.odometry.model import load_displacement_model
-from gyronet_ros.training.adaptation import adapt_displacement_part
+from gyronet_ros.models.backends import DEVICES
+from gyronet_ros.models.choice import ModelChoice
+from gyronet_ros.models.store import DISPLACEMENT, GYRO, model_folder
 from gyronet_ros.training.config import config_file, find_recordings, load_config
+from gyronet_ros.training.displacement.adaptation import adapt_displacement_part
 
 
 @click.command()
@@ -88,9 +85,9 @@ def adapt(
     sources: tuple[str, ...], model: str, output: Path, references: tuple[str, ...], reading: Input
 ) -> None:
     """Fine-tune NET2 and the covariance to your own motion, on recordings with a reference."""
-    base, folder = load_displacement_model(model), model_folder(model, DISPLACEMENT)
+    folder = model_folder(model, DISPLACEMENT)
     opened = [reading.open(source) for source in sources]
-    inputs = [*files_of(opened), *references, *ModelChoice(model).files()]
+    inputs: list[Path | str] = [*files_of(opened), *references, *ModelChoice(model).files()]
     refuse_overwriting([output / DISPLACEMENT], inputs)
     recordings = reading.referenced(opened, references)
     words = ["adapt", *_names(sources, "--"), *_names([model], "--model")]
@@ -98,7 +95,7 @@ def adapt(
         "recordings": [recording.name for recording in recordings],
         "command": _command([*words, *_names(references, "--reference")]),
     }
-    adaptation = adapt_displacement_part(base, recordings, provenance, output)
+    adaptation = adapt_displacement_part(model, recordings, provenance, output)
     if (folder / GYRO).is_dir() and not real(output / GYRO).exists():
         with replacing(output / GYRO) as draft:
             shutil.copytree(folder / GYRO, draft)

@@ -6,18 +6,17 @@ from pathlib import Path
 import click
 import numpy as np
 
-from gyronet_ros.backend_settings import DEVICES
+from gyronet_ros.bench import offline
 from gyronet_ros.cli.options import PATH, Input, references_option
 from gyronet_ros.errors import RecordingError
-from gyronet_ros.evaluation import speed
 from gyronet_ros.evaluation.gyro_evaluation import ATTITUDE, CLEAN, RAW, gyro_tables, score_gyro
 from gyronet_ros.evaluation.tables import Table
 from gyronet_ros.evaluation.trajectory_metrics import Comparison
 from gyronet_ros.files import refuse_overwriting
-from gyronet_ros.gyro.model import load_gyro_model
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.stream import StreamGuard, longest_run
-from gyronet_ros.model_choice import ModelChoice
+from gyronet_ros.models.backends import DEVICES
+from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.recordings.referenced import Referenced
 
 PARTS = ("sample", "offline", "nodes", "high-rate", "soak")
@@ -39,8 +38,8 @@ def demo(
     output: Path,
 ) -> None:
     """Replay a recording through the real nodes, on loopback; print and plot their errors."""
+    from gyronet_ros.bench.demo import replay_through_nodes
     from gyronet_ros.evaluation.plots import flight_figure, save_figure
-    from gyronet_ros.nodes.demo import replay_through_nodes
 
     model, source = model or ("euroc" if source else "demo"), source or "sim:0"
     reading = Input(topic=topic)
@@ -103,19 +102,19 @@ def benchmark(parts: tuple[str, ...], model: str, seconds: float | None, device:
     def tables(part: str) -> Iterator[Table]:
         choice = ModelChoice(model)
         if part == "sample":
-            yield speed.sample_table(load_gyro_model(model), device)
+            yield offline.sample_table(model, device)
         elif part == "offline":
             hours = (seconds or 1200) / 3600
-            yield speed.long_run_table(choice.load_gyro(), choice.load_displacement(), hours)
+            yield offline.long_run_table(choice.load_gyro(), choice.load_displacement(), hours)
         else:
-            from gyronet_ros.nodes import live_benchmark
+            from gyronet_ros.bench import live
 
             if part == "nodes":
-                yield live_benchmark.node_table(model, seconds or 20)
+                yield live.node_table(model, seconds or 20)
             elif part == "high-rate":
-                yield from live_benchmark.high_rate_tables(model, seconds or 60)
+                yield from live.high_rate_tables(model, seconds or 60)
             else:
-                yield live_benchmark.soak_table(model, seconds or 1200)
+                yield live.soak_table(model, seconds or 1200)
 
     for part in parts or PARTS[:3]:
         for table in tables(part):

@@ -8,16 +8,16 @@ from typing import Any
 import click
 import numpy as np
 
-from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.cli.options import PATH, Input, settings_options
+from gyronet_ros.ekf.filter import WARM_UP
+from gyronet_ros.ekf.odometer import Odometer
+from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.files import refuse_overwriting
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.imu.stream import Accepted, StreamGuard
-from gyronet_ros.model_choice import ModelChoice
-from gyronet_ros.odometry.ekf import WARM_UP
-from gyronet_ros.odometry.ekf_settings import EkfSettings
-from gyronet_ros.odometry.odometer import Odometer
+from gyronet_ros.models.backends import BackendSettings
+from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.recordings import bag_writer
 from gyronet_ros.recordings.bags import BagRecording
 from gyronet_ros.recordings.text_files import write_imu_csv, write_tum
@@ -45,7 +45,7 @@ def correct(
     """Clean a recording's IMU, as gyro_node would."""
     recording = reading.open(source)
     refuse_overwriting([output], [*recording.files(), *models.files()])
-    cleaner, guard = ImuCleaner(models.load_gyro(), backend=backend), StreamGuard(reading)
+    cleaner, guard = ImuCleaner(models.load_gyro(backend)), StreamGuard(reading)
 
     def clean(rows: Iterable[tuple[int, np.ndarray, Any]]) -> Iterator[Accepted]:
         for accepted in cleaner.run(guard.run_rows(rows)):
@@ -89,8 +89,8 @@ def odometry(
     recording = reading.open(source)
     refuse_overwriting([output], [*recording.files(), *models.files(), imu_yaml])
     settings = EkfSettings().with_kalibr(imu_yaml) if imu_yaml else EkfSettings()
-    model, guard = models.load_displacement(), StreamGuard(reading)
-    odometer = Odometer(models.load_gyro(), model, settings, backend)
+    model, guard = models.load_displacement(backend), StreamGuard(reading)
+    odometer = Odometer(models.load_gyro(backend), model, settings)
 
     def poses() -> Iterator[tuple[int, np.ndarray]]:
         found = False

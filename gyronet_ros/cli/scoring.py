@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.cli.options import (
     PATH,
     Input,
@@ -14,14 +13,15 @@ from gyronet_ros.cli.options import (
     references_option,
     settings_options,
 )
+from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.errors import RecordingError, SettingError
 from gyronet_ros.evaluation.gyro_evaluation import evaluate_gyro
 from gyronet_ros.evaluation.inspection import inspect_recording, write_kalibr
 from gyronet_ros.evaluation.odometry_evaluation import evaluate_odometry
 from gyronet_ros.evaluation.report import Report
 from gyronet_ros.files import refuse_overwriting, replacing
-from gyronet_ros.model_choice import ModelChoice
-from gyronet_ros.odometry.odometer import Odometer
+from gyronet_ros.models.backends import BackendSettings
+from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.recordings.bags import AmbiguousTopicError
 from gyronet_ros.recordings.formats import open_recording
 from gyronet_ros.training.config import config_file, find_recordings, load_config
@@ -57,14 +57,14 @@ def evaluate(
     opened = [reading.open(path) for path in paths]
     inputs = [*files_of(opened), *references, *models.files(), config_file(test_split)]
     refuse_overwriting([json_path, html_path], inputs)
-    gyro_model = models.load_gyro()
-    model = models.load_displacement() if models.offers_displacement else None
+    gyro_model = models.load_gyro(backend)
+    model = models.load_displacement(backend) if models.offers_displacement else None
     report = Report(f"gyronet evaluate {models.model}".strip())
     for recording in reading.referenced(opened, references):
         logger.info("scoring %s", recording.name)
-        report.gyro.append(evaluate_gyro(recording, gyro_model, backend))
+        report.gyro.append(evaluate_gyro(recording, gyro_model))
         if model:
-            odometer = Odometer(gyro_model, model, backend=backend)
+            odometer = Odometer(gyro_model, model)
             report.odometry.append(evaluate_odometry(recording, odometer))
     click.echo(report.text())
     for path, content in ((json_path, report.json), (html_path, report.html)):

@@ -16,8 +16,8 @@ STUDIES = ("seeds", "gyro-paper", "rlio", "own-reference")
 @click.option("--work", type=PATH, required=True, help="A folder for the models that it trains")
 def study(name: str, data: Path | None, work: Path) -> None:
     """Train and score what one table of docs/results.md needs. The same command resumes it."""
-    from gyronet_ros.studies.workbench import Workbench
+    from gyronet_ros.evaluation.studies.workbench import Workbench
 
-    module = import_module(f"gyronet_ros.studies.{name.replace('-', '_')}")
+    module = import_module(f"gyronet_ros.evaluation.studies.{name.replace('-', '_')}")
     for table in module.tables(Workbench(data, work)):
         click.echo(table.text())

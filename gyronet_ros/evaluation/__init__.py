@@ -1,1 +1,1 @@
-"""Metrics, baselines, reports and benchmarks."""
+"""Metrics, baselines, reports and studies."""

@@ -7,7 +7,6 @@ from importlib.util import find_spec
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.evaluation import attitude_metrics as metrics
 from gyronet_ros.evaluation.tables import Scores, Table, mean_scores
 from gyronet_ros.gyro.cleaner import clean_series
@@ -26,10 +25,8 @@ class GyroResult:
     errors: dict[str, np.ndarray]  # By method: the error angle at `seconds`, in degrees.
 
 
-def evaluate_gyro(
-    recording: Referenced, model: GyroModel | None, backend: BackendSettings | None = None
-) -> GyroResult:
-    cleaned, raw = clean_series(recording.imu, model, backend), recording.imu.gyro
+def evaluate_gyro(recording: Referenced, model: GyroModel | None) -> GyroResult:
+    cleaned, raw = clean_series(recording.imu, model), recording.imu.gyro
     rates, orientations = {RAW: raw}, {}
     if model:
         rates[FIXED] = model.fixed_calibration.apply(raw)

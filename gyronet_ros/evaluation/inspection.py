@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from gyronet_ros.errors import RecordingError
+from gyronet_ros.evaluation.allan import MIN_REST, AllanDeviation
 from gyronet_ros.files import replacing
 from gyronet_ros.imu import rest
-from gyronet_ros.imu.allan import MIN_REST, AllanDeviation
 from gyronet_ros.imu.samples import SECOND, ImuSeries
 from gyronet_ros.imu.stream import StreamGuard, Units, as_option, longest_run
 from gyronet_ros.recordings.bags import POSE_TYPES, TF_TYPES, BagRecording

@@ -6,6 +6,10 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
+from gyronet_ros.displacement.tuning import Tuner
+from gyronet_ros.ekf import output
+from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.evaluation.tables import Scores, Table, mean_scores
 from gyronet_ros.evaluation.trajectory_metrics import Comparison
@@ -13,10 +17,6 @@ from gyronet_ros.imu import rotations
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 from gyronet_ros.imu.stream import StreamGuard
-from gyronet_ros.odometry import mounting
-from gyronet_ros.odometry.displacement import UPDATE_PERIOD, Displacement
-from gyronet_ros.odometry.odometer import Odometer
-from gyronet_ros.odometry.tuning import Tuner
 from gyronet_ros.recordings.referenced import Referenced
 
 TRUTH, STILL, STRAPDOWN, NETWORK, FILTER = (
@@ -141,7 +141,7 @@ def _filter_coverage(comparison: Comparison, odometry: np.ndarray) -> dict[str, 
     """A span's sigma is the integral of the velocity's, as /odom publishes it."""
     pose, twist = (
         odometry[:, part].reshape(-1, 6, 6)[:, :3, :3]
-        for part in (mounting.POSE_COVARIANCE, mounting.TWIST_COVARIANCE)
+        for part in (output.POSE_COVARIANCE, output.TWIST_COVARIANCE)
     )
     attitudes = comparison.estimate.rotations.as_matrix()
     speed_sigma = np.sqrt(np.einsum("nij,njk,nik->ni", attitudes, twist, attitudes))

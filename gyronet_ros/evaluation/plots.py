@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gyronet_ros.evaluation.allan import AllanDeviation
 from gyronet_ros.evaluation.gyro_evaluation import GyroResult
 from gyronet_ros.files import replacing
-from gyronet_ros.imu.allan import AllanDeviation
 
 ERROR_RANGE = (0.05, 200.0)  # degrees
 

@@ -1,1 +1,1 @@
-"""Gyro-Net: the network, its training, and the streaming corrector."""
+"""The streaming Gyro-Net and the cleaner."""

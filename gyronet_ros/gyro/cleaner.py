@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.errors import ModelError
 from gyronet_ros.gyro.corrector import GyroCorrector
 from gyronet_ros.gyro.model import GyroModel
@@ -43,11 +42,10 @@ class ImuCleaner:
         model: GyroModel | None,
         settings: CleanerSettings | None = None,
         tracker: TrackerSettings | None = None,
-        backend: BackendSettings | None = None,
     ) -> None:
         self._settings = settings or CleanerSettings()
         tracker = tracker or TrackerSettings()
-        self.corrector = GyroCorrector(model, backend) if model else None
+        self.corrector = GyroCorrector(model) if model else None
         self._tracker = AttitudeTracker(tracker, model.bias_prior if model else None)
         self._latency = 0.0 if model else tracker.latency
         self._sigma = model.bias_prior.sigma if model else np.zeros(3)
@@ -193,12 +191,11 @@ class CleanedSeries(NamedTuple):
 def clean_series(
     imu: ImuSeries,
     model: GyroModel | None,
-    backend: BackendSettings | None = None,
     check_model: bool = True,
 ) -> CleanedSeries:
     """For a series that is already valid, so that every sample comes out."""
     settings = CleanerSettings(on_wrong_model="disable" if check_model else "ignore")
-    cleaner = ImuCleaner(model, settings, backend=backend)
+    cleaner = ImuCleaner(model, settings)
     result = CleanedSeries(imu.gyro.copy(), imu.gyro.copy(), np.tile(np.eye(3), (len(imu), 1, 1)))
     for index, accepted in enumerate(cleaner.run(StreamGuard().run([imu]))):
         result.clean[index], result.tracked[index] = accepted.sample[:3], cleaner.rates

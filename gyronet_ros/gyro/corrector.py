@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.gyro import memory
-from gyronet_ros.gyro.backends import create_backend
 from gyronet_ros.gyro.model import GyroModel
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.resampling import RateMatcher
@@ -24,8 +22,8 @@ class GyroCorrector:
     it while such a filter starts up, and then only creeps.
     """
 
-    def __init__(self, model: GyroModel, backend: BackendSettings | None = None) -> None:
-        self.backend = create_backend(model, backend or BackendSettings())
+    def __init__(self, model: GyroModel) -> None:
+        self.backend = model.create_backend(model.weights)
         self.rate_matcher = RateMatcher(model.rate)
         self._timing = (1 / model.rate, model.pooling, model.steadying)
         self._calibration = model.weights["calibration"].astype(np.float64)

@@ -30,8 +30,23 @@ _RING_ROWS = tuple(
 CACHE_SIZE = sum((2 * rows + 1) * width for rows, width in zip(_RING_ROWS, _CHANNELS, strict=True))
 
 
-def pack(weights: Mapping[str, np.ndarray]) -> np.ndarray:
-    """The weights in the order in which `step` reads them."""
+class CompiledGyroNet:
+    name = "compiled"
+
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+        self._weights = _pack(weights)
+        self._cache = np.zeros(CACHE_SIZE, dtype=np.float32)
+        self._output = np.zeros(3)
+
+    def step(self, sample: np.ndarray, gain: float, count: int) -> np.ndarray:
+        if gain == 1.0:  # Rounding would leave a trace of the last run in the pooled features.
+            self._cache[:] = 0.0
+        _step(self._weights, self._cache, count, sample, gain, self._output)
+        return self._output
+
+
+def _pack(weights: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The weights in the order in which `_step` reads them."""
     parts = [weights["input_mean"], 1 / weights["input_scale"]]
     for name in architecture.weight_shapes():
         layer, _, kind = name.rpartition(".")
@@ -47,7 +62,7 @@ def pack(weights: Mapping[str, np.ndarray]) -> np.ndarray:
 
 
 @vectorised
-def step(
+def _step(
     weights: np.ndarray,
     cache: np.ndarray,
     count: int,

@@ -1,1 +1,1 @@
-"""ROS 2 nodes: parameters in, messages out. Nothing else in the package imports ROS."""
+"""ROS 2 nodes: parameters in, messages out."""

@@ -7,21 +7,21 @@ from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import PoseWithCovarianceStamped, Vector3
 from nav_msgs.msg import Odometry
 
-from gyronet_ros.backend_settings import BackendSettings
+from gyronet_ros.displacement.estimator import DisplacementEstimator
+from gyronet_ros.displacement.tuning import Tuner
 from gyronet_ros.gyro.model_check import ANY_BIAS
+from gyronet_ros.imu.mounting import Mounting
+from gyronet_ros.imu.rehearsal import rehearsal
 from gyronet_ros.imu.rotations import quaternion
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted
-from gyronet_ros.model_choice import ModelChoice
+from gyronet_ros.models.backends import BackendSettings
+from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.nodes import wire
 from gyronet_ros.nodes.health import Finding, warning
 from gyronet_ros.nodes.imu_node import ImuNode
 from gyronet_ros.nodes.parameters import InputSettings, TuningSettings
 from gyronet_ros.nodes.runtime import INPUT, LATCHED, OUTPUT, run_node
-from gyronet_ros.nodes.warm_up import rehearsal
-from gyronet_ros.odometry.estimator import DisplacementEstimator
-from gyronet_ros.odometry.mounting import Mounting
-from gyronet_ros.odometry.tuning import Tuner
 
 TURN_VARIANCE = 1e-4  # rad^2 over a window
 
@@ -32,8 +32,8 @@ class DisplacementNode(ImuNode):
     def __init__(self) -> None:
         super().__init__("displacement_node")
         self._choice, tuning = self.declare(ModelChoice), self.declare(TuningSettings)
-        model = self._choice.load_displacement()
-        self._estimator = DisplacementEstimator(model, self.declare(BackendSettings))
+        model = self._choice.load_displacement(self.declare(BackendSettings))
+        self._estimator = DisplacementEstimator(model)
         for accepted in rehearsal(model.spec.window + model.spec.past + 0.2):
             self._estimator.push(accepted)
         quaternion(self._estimator.rotation_world_imu)

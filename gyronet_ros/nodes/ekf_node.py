@@ -7,7 +7,12 @@ from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import PoseWithCovarianceStamped, Vector3
 from nav_msgs.msg import Odometry
 
+from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
+from gyronet_ros.ekf.filter import UNAIDED, Ekf
+from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.errors import SettingError
+from gyronet_ros.imu.mounting import Mounting
+from gyronet_ros.imu.rehearsal import rehearsal
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity
 from gyronet_ros.nodes import wire
@@ -17,11 +22,6 @@ from gyronet_ros.nodes.imu_node import ImuNode
 from gyronet_ros.nodes.parameters import InputSettings, OutputSettings
 from gyronet_ros.nodes.runtime import INPUT, LATCHED, OUTPUT, run_node
 from gyronet_ros.nodes.tf_link import TfLink
-from gyronet_ros.nodes.warm_up import rehearsal
-from gyronet_ros.odometry.displacement import UPDATE_PERIOD, Displacement
-from gyronet_ros.odometry.ekf import UNAIDED, Ekf
-from gyronet_ros.odometry.ekf_settings import EkfSettings
-from gyronet_ros.odometry.mounting import Mounting
 
 OWN_FRAME = "gyronet_imu"
 MAX_WINDOW = 4 * SECOND

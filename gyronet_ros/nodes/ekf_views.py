@@ -8,10 +8,10 @@ from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
+from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.nodes import wire
 from gyronet_ros.nodes.parameters import OutputSettings
-from gyronet_ros.odometry.ekf import Ekf
 
 PATH_PERIOD = SECOND // 5
 POSES_PER_MESSAGE = 5

@@ -6,18 +6,18 @@ import numpy as np
 from geometry_msgs.msg import Vector3
 from sensor_msgs.msg import Imu
 
-from gyronet_ros.backend_settings import BackendSettings
 from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner
+from gyronet_ros.imu.rehearsal import rehearsal
 from gyronet_ros.imu.rotations import quaternion
 from gyronet_ros.imu.stream import Accepted
 from gyronet_ros.imu.tracker import TrackerSettings
-from gyronet_ros.model_choice import ModelChoice
+from gyronet_ros.models.backends import BackendSettings
+from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.nodes import wire
 from gyronet_ros.nodes.health import Finding, error, warning
 from gyronet_ros.nodes.imu_node import ImuNode
 from gyronet_ros.nodes.parameters import InputSettings
 from gyronet_ros.nodes.runtime import LATCHED, OUTPUT, run_node
-from gyronet_ros.nodes.warm_up import rehearsal
 
 NOMINAL_RATE = 200.0  # Hz, for a rate's variance where the driver gives none
 
@@ -27,10 +27,8 @@ class GyroNode(ImuNode):
         super().__init__("gyro_node")
         self._choice, reading = self.declare(ModelChoice), self.declare(InputSettings)
         self._settings, tracker = self.declare(CleanerSettings), self.declare(TrackerSettings)
-        self._model = self._choice.load_gyro()
-        self._cleaner = ImuCleaner(
-            self._model, self._settings, tracker, self.declare(BackendSettings)
-        )
+        self._model = self._choice.load_gyro(self.declare(BackendSettings))
+        self._cleaner = ImuCleaner(self._model, self._settings, tracker)
         for accepted in rehearsal(1.3):
             self._cleaner.clean(accepted)
             self._cleaner.track(accepted)

@@ -75,7 +75,7 @@ def odometry_nodes(values: Mapping[str, str]) -> list[Node]:
     from ament_index_python import get_package_share_directory
 
     if not (values["model"] or values["displacement_model"] or values["params_file"]):
-        from gyronet_ros.model_choice import ModelChoice
+        from gyronet_ros.models.choice import ModelChoice
 
         ModelChoice().load_displacement()  # Fails, and lists the choices.
     frames = ("odom_frame", "base_frame", "mounting", "publish_tf", "imu_yaml")

@@ -10,8 +10,8 @@ from rclpy.serialization import deserialize_message
 from rclpy.time import Time
 from tf2_msgs.msg import TFMessage
 
+from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.nodes import wire
-from gyronet_ros.odometry.mounting import Mounting
 
 DYNAMIC = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.imu.poses import PoseSeries
-from gyronet_ros.imu.simulator import simulate_flight
 from gyronet_ros.recordings.base import Recording
+from gyronet_ros.recordings.simulator import simulate_flight
 
 PREFIX = "sim:"
 MAX_DURATION = 3600  # s

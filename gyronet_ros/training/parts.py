@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from gyronet_ros import __version__
-from gyronet_ros.gyro.model import PART as GYRO
-from gyronet_ros.gyro.training import GyroTraining
-from gyronet_ros.odometry.training_settings import DisplacementTraining
+from gyronet_ros.models.store import GYRO
+from gyronet_ros.models.torchscript import checked_device
 from gyronet_ros.recordings.referenced import Referenced
-from gyronet_ros.torch_support import checked_device
 from gyronet_ros.training.config import TrainingConfig
-from gyronet_ros.training.displacement_part import train_displacement_part
-from gyronet_ros.training.gyro_part import train_gyro_part
+from gyronet_ros.training.displacement.part import train_displacement_part
+from gyronet_ros.training.displacement.settings import DisplacementTraining
+from gyronet_ros.training.gyro.fit import GyroTraining
+from gyronet_ros.training.gyro.part import train_gyro_part
 
 
 def training_settings(

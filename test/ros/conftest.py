@@ -9,7 +9,7 @@ def pytest_ignore_collect():
 
 @pytest.fixture
 def harness():
-    from gyronet_ros.nodes.harness import Harness
+    from gyronet_ros.bench.harness import Harness
 
     with Harness() as running:
         yield running

@@ -11,8 +11,8 @@ from sensor_msgs.msg import Imu
 from support import ROOT, execute, flight, steady
 
 from gyronet_ros.gyro.cleaner import clean_series
-from gyronet_ros.gyro.model import load_gyro_model
 from gyronet_ros.imu.samples import GRAVITY, ImuSeries
+from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.nodes import wire
 
 IMU = flight().imu[:1500]

@@ -12,9 +12,9 @@ from sensor_msgs.msg import PointCloud2
 from support import angle_between, flight, run_odometry, steady, trajectory_scores, turned
 from tf2_msgs.msg import TFMessage
 
+from gyronet_ros.bench.harness import Harness
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 from gyronet_ros.nodes import wire
-from gyronet_ros.nodes.harness import Harness
 from gyronet_ros.nodes.tf_link import STATIC
 
 RECORDING = flight(0, 30.0)

@@ -92,7 +92,7 @@ def test_the_demo_scores_what_the_nodes_published(tmp_path):
 
 
 def test_the_live_benchmark_measures_a_node_and_the_relay():
-    from gyronet_ros.nodes.live_benchmark import Case, measure
+    from gyronet_ros.bench.live import Case, measure
 
     for measured in measure([Case(()), Case(("gyro_node",))], "demo", 1.0, turns=2, lead_in=0.2):
         assert (len(measured.latencies), measured.lost) == (200, 0)

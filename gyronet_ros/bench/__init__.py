@@ -1,0 +1,1 @@
+"""The harness, the relay, the benchmarks and the demo."""

@@ -1,0 +1,1 @@
+"""The streaming NET1 and NET2: learned displacements, after TLIO and RLIO."""

@@ -1,0 +1,1 @@
+"""The filter that turns displacements into odometry."""

@@ -1,0 +1,61 @@
+"""Which model each part comes from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from gyronet_ros.displacement.model import DisplacementModel
+from gyronet_ros.errors import ModelError
+from gyronet_ros.gyro.model import GyroModel
+from gyronet_ros.models import tlio
+from gyronet_ros.models.backends import BackendSettings
+from gyronet_ros.models.displacement import load_displacement_model
+from gyronet_ros.models.gyro import load_gyro_model
+from gyronet_ros.models.store import DISPLACEMENT, GYRO, has_part, model_folder, shipped_names
+from gyronet_ros.settings import Settings, plain
+
+NONE = "none"
+
+
+@dataclass(frozen=True)
+class ModelChoice(Settings):
+    model: str = plain("", "A shipped name or a folder; sets both parts")
+    gyro_model: str = plain("", "The gyro part alone; none leaves the gyro as it is")
+    displacement_model: str = plain("", "The displacement part alone")
+
+    def files(self) -> list[Path]:
+        """What the models are read from."""
+        found = []
+        for name in filter(_is_named, (self.model, self.gyro_model, self.displacement_model)):
+            path = model_folder(name, "*")
+            found += [path / GYRO, path / DISPLACEMENT, *tlio.export_files(path)]
+        return found
+
+    def load_gyro(self, backend: BackendSettings | None = None) -> GyroModel | None:
+        """None unless one is asked for: a gyro model belongs to one physical IMU."""
+        name = self.gyro_model or self.model
+        if not _is_named(name):
+            return None
+        if not self.gyro_model and not has_part(name, GYRO) and _has_displacement(name):
+            return None
+        return load_gyro_model(name, backend)
+
+    @property
+    def offers_displacement(self) -> bool:
+        if self.displacement_model:
+            return _is_named(self.displacement_model)
+        return _is_named(self.model) and _has_displacement(self.model)
+
+    def load_displacement(self, backend: BackendSettings | None = None) -> DisplacementModel:
+        name = self.displacement_model or self.model
+        if not _is_named(name):
+            names = ", ".join(shipped_names(DISPLACEMENT))
+            raise ModelError(f"odometry needs a model: set model to a folder, or one of {names}")
+        return load_displacement_model(name, backend)
+
+
+def _is_named(name: str) -> bool:
+    return name.lower() not in ("", NONE)
+
+
+def _has_displacement(name: str) -> bool:
+    return tlio.is_export(model_folder(name, DISPLACEMENT)) or has_part(name, DISPLACEMENT)

@@ -1,0 +1,24 @@
+"""Bringing what a released format stored up to today's, in memory."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gyronet_ros.displacement.linear_path import empty_linear_path
+from gyronet_ros.displacement.windows import WindowSpec
+from gyronet_ros.models.store import ModelPart
+
+
+def migrated_gyro(part: ModelPart) -> ModelPart:
+    if part.card["format_version"] == 1:
+        return replace(part, card={**part.card, "matrix_on_clean": True})
+    return part
+
+
+def migrated_net1(
+    part: ModelPart, weights: dict[str, np.ndarray], spec: WindowSpec
+) -> dict[str, np.ndarray]:
+    if part.card["format_version"] == 1 and "linear_offset" in weights:  # One mounting, no arm.
+        weights = empty_linear_path(spec.rows, spec.channels) | weights
+        weights["linear_offsets"] = weights.pop("linear_offset")[None]
+    return weights

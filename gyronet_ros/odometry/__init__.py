@@ -1,1 +1,0 @@
-"""Learned displacements (TLIO and RLIO), and the EKF that fuses them."""
