@@ -29,10 +29,12 @@ setup(
         "numba>=0.55",
         "numpy>=1.21",
         "pillow",
+        "pyulog>=1.0",
         "pyyaml",
-        "rosbags>=0.10.11,<0.12",
+        "rosbags>=0.11.9,<0.12",
         "scipy>=1.8",
         "tqdm",
+        "transforms3d>=0.3.1",
     ],
     extras_require={"torch": ["torch>=2.4"], "test": ["pytest"]},
     entry_points={

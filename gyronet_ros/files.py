@@ -11,6 +11,8 @@ import yaml
 
 from gyronet_ros.errors import GyronetError, SettingError
 
+MAX_TEXT_BYTES = 2**20  # of a config or a card
+
 
 def shipped(folder: str) -> Path:
     """`models` or `config`, in a source checkout or under the install prefix."""
@@ -34,19 +36,26 @@ def replacing(path: Path, own_files: Iterable[str] = ()) -> Iterator[Path]:
     """
     target = real(path)
     check_replaceable(target, own_files)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".gyronet.") as scratch:
-        draft, previous = Path(scratch, "new", target.name), Path(scratch, "previous")
-        draft.parent.mkdir()
-        yield draft
-        check_replaceable(target, own_files)
-        try:
-            if draft.is_dir() and target.is_dir():
-                target.rename(previous)
-            draft.replace(target)
-        finally:
-            if previous.exists() and not target.exists():
-                previous.rename(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".gyronet.") as scratch:
+            draft = Path(scratch, "new", target.name)
+            draft.parent.mkdir()
+            yield draft
+            check_replaceable(target, own_files)
+            _swap(draft, target, Path(scratch, "previous"))
+    except OSError as error:
+        raise GyronetError(f"{path} wasn't written: {error.strerror or error}") from error
+
+
+def _swap(draft: Path, target: Path, previous: Path) -> None:
+    try:
+        if draft.is_dir() and target.is_dir():
+            target.rename(previous)
+        draft.replace(target)
+    finally:
+        if previous.exists() and not target.exists():
+            previous.rename(target)
 
 
 def check_replaceable(path: Path, own_files: Iterable[str] = ()) -> None:
@@ -85,9 +94,11 @@ def _identities(path: Path) -> set[tuple[int, int]]:
 
 
 def read_yaml(path: Path) -> Any:
+    if path.stat().st_size > MAX_TEXT_BYTES:
+        raise SettingError(f"{path} is over the limit of {MAX_TEXT_BYTES >> 20} MiB")
     try:
         # OpenCV's first line, as OpenVINS' files have it, is not valid YAML.
         text = path.read_text(encoding="utf-8-sig").replace("%YAML:1.0", "#", 1)
         return yaml.safe_load(text) or {}
-    except (yaml.YAMLError, UnicodeDecodeError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise SettingError(f"{path} is not valid YAML: {error}") from error

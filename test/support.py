@@ -17,9 +17,10 @@ from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 from gyronet_ros.imu.stream import StreamGuard
 from gyronet_ros.models.displacement import load_displacement_model
 from gyronet_ros.models.gyro import load_gyro_model
+from gyronet_ros.recordings.imu_table import ImuTable
 from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.recordings.simulator import FIRST_STAMP, simulate_flight
-from gyronet_ros.recordings.text_files import ImuFile, write_imu_csv
+from gyronet_ros.recordings.text_files import write_imu_csv
 
 ROOT = Path(__file__).parents[1]
 
@@ -71,7 +72,7 @@ def save_csv(path, imu):
 
 
 def load_csv(path):
-    return ImuFile(path, "").imu()
+    return ImuTable(path).imu()
 
 
 def load_tum(path):

@@ -1,7 +1,11 @@
 import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
+import yaml
+from rosbags import rosbag1
 from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 from support import BagBuilder, angle_between, flight, load_csv, steady
@@ -97,6 +101,84 @@ def test_a_truncated_bag_gets_one_clear_line(kind, tmp_path):
         open_recording(bag).imu()
 
 
+SEPARATOR = "=" * 80
+FOREIGN = {  # type: encoding, definition, hash
+    "std_msgs/msg/Char": ("ros2msg", "char data\n", "RIHS01_" + "3a" * 32),
+    "std_msgs/msg/Empty": ("ros2msg", "", "RIHS01_" + "20" * 32),
+    "my_msgs/msg/Unparsable": ("ros2msg", "what ? is [ this", "RIHS01_" + "11" * 32),
+    "my_msgs/msg/Idl": (
+        "ros2idl",
+        f"{SEPARATOR}\nIDL: my_msgs/msg/Idl\nmodule {{",
+        "RIHS01_" + "22" * 32,
+    ),
+    "my_msgs/srv/Ask": ("ros2msg", "bool question\n---\nbool answer", "RIHS01_" + "33" * 32),
+    "my_msgs/msg/NotFound": ("unknown", "", ""),
+}
+
+
+def table(bag, query):
+    with closing(sqlite3.connect(next(bag.glob("*.db3")))) as database:
+        return set(database.execute(query))
+
+
+@pytest.mark.parametrize("with_metadata", [False, True])
+def test_topics_that_we_never_decode_are_copied_as_they_are(with_metadata, gyronet, tmp_path):
+    bag = BagBuilder(tmp_path / "in").imu(IMU).write()
+    metadata = yaml.safe_load((bag / "metadata.yaml").read_text())
+    kinds = [name.replace("Ask", "Ask_Event") for name in FOREIGN] + ["my_msgs/msg/FromHumble"]
+    digests = [digest for *_, digest in FOREIGN.values()] + [""]
+    with closing(sqlite3.connect(bag / "in.db3")) as database, database:
+        for name, row in FOREIGN.items():
+            database.execute("INSERT INTO message_definitions VALUES (NULL,?,?,?,?)", (name, *row))
+        for key, (kind, digest) in enumerate(zip(kinds, digests, strict=True), start=2):
+            topic = {"name": f"/t{key}", "type": kind, "serialization_format": "cdr"}
+            topic |= {"offered_qos_profiles": "", "type_description_hash": digest}
+            database.execute("INSERT INTO topics VALUES (?,?,?,?,?,?)", (key, *topic.values()))
+            message = key, int(IMU.stamps[key]), bytes([0, 1, 0, 0, key])
+            database.execute("INSERT INTO messages VALUES (NULL,?,?,?)", message)
+            topics = metadata["rosbag2_bagfile_information"]["topics_with_message_count"]
+            topics.append({"topic_metadata": topic, "message_count": 1})
+    (bag / "metadata.yaml").write_text(yaml.safe_dump(metadata))
+    if not with_metadata:
+        (bag / "metadata.yaml").unlink()
+    gyronet("correct", bag, "-o", tmp_path / "out")
+    assert np.array_equal(open_recording(tmp_path / "out").imu().samples, IMU.samples)
+    for query in (
+        "SELECT name, type, type_description_hash, timestamp, data FROM messages JOIN topics "
+        "ON topic_id = topics.id WHERE name != '/imu0'",
+        "SELECT topic_type, encoding, encoded_message_definition, type_description_hash "
+        "FROM message_definitions WHERE encoding != 'unknown'",
+    ):
+        assert table(tmp_path / "out", query) == table(bag, query) != set()
+    assert "0" * 64 not in (tmp_path / "out/metadata.yaml").read_text()
+
+
+def test_an_mcap_schema_of_an_unknown_encoding_is_no_damage(gyronet, tmp_path):
+    builder = BagBuilder(tmp_path / "in", "MCAP").imu(IMU).images(IMU.stamps[:3])
+    file = next(builder.write().glob("*.mcap"))
+    known = b"sensor_msgs/msg/Image\x07\0\0\0ros2msg"
+    assert known in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(known, known.replace(b"ros2msg", b"unknown")))
+    gyronet("correct", file, "-o", tmp_path / "out")
+    assert [x.data[0] for x in contents(tmp_path / "out")["/cam0/image_raw"]] == [0, 1, 2]
+
+
+def test_ros_1_types_with_a_wrong_hash_or_no_sense_stop_nothing(gyronet, tmp_path):
+    builder = BagBuilder(tmp_path / "in.bag").imu(IMU)
+    with rosbag1.Writer(builder.path) as writer:
+        link = writer.add_connection("/imu", "sensor_msgs/msg/Imu", typestore=builder.types)
+        for stamp, _, message in builder.messages:
+            writer.write(link, stamp, builder.types.serialize_ros1(message, link.msgtype))
+        for name, definition in (("Fine", "uint8 level"), ("Senseless", "what ? is [")):
+            link = writer.add_connection(
+                f"/{name}", f"my/msg/{name}", msgdef=definition, md5sum="0"
+            )
+            writer.write(link, stamp, b"\7")
+    assert "left out /Senseless" in gyronet("correct", builder.path, "-o", tmp_path / "out")
+    topics = contents(tmp_path / "out")
+    assert (topics["/Fine"][0].level, len(topics["/imu"])) == (7, len(IMU))
+
+
 def test_several_imus_are_listed(gyronet, tmp_path):
     bag = BagBuilder(tmp_path / "in").imu(IMU, "/a").imu(IMU[:100], "/b").write()
     with pytest.raises(RecordingError, match=r"--topic.*/a, /b"):
@@ -118,7 +200,7 @@ def test_no_output_replaces_an_input_or_a_folder(gyronet, tmp_path):
     (tmp_path / "link").symlink_to(bag)
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     for output in (bag, tmp_path / "link", bag / "metadata.yaml", tmp_path, tmp_path / "notes.csv"):
-        with pytest.raises((SettingError, OSError)):
+        with pytest.raises(SettingError):
             gyronet("correct", bag, "-o", output)
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 

@@ -66,11 +66,11 @@ def train(
     validating = [reading.open(path) for path in held_out]
     inputs = [*files_of(opened + validating), *references, config_file(config_name)]
     refuse_overwriting([output / part], inputs)
-    recordings = reading.referenced(opened, references)
+    recordings = list(reading.referenced(opened, references))
     words = ["train", part, *_names(sources, "--"), *_names(references, "--reference")]
     words += _names([config_name] if config_name else [], "--config")
     words += [word for item in overrides.items() for word in ("--set", "{}={}".format(*item))]
-    validation = reading.referenced(validating, references)
+    validation = list(reading.referenced(validating, references))
     card = train_part(recordings, validation, settings, config, _command(words), output, device)
     _show(card, output / part)
 
@@ -89,7 +89,7 @@ def adapt(
     opened = [reading.open(source) for source in sources]
     inputs: list[Path | str] = [*files_of(opened), *references, *ModelChoice(model).files()]
     refuse_overwriting([output / DISPLACEMENT], inputs)
-    recordings = reading.referenced(opened, references)
+    recordings = list(reading.referenced(opened, references))
     words = ["adapt", *_names(sources, "--"), *_names([model], "--model")]
     provenance = {
         "recordings": [recording.name for recording in recordings],

@@ -46,8 +46,8 @@ def demo(
     opened = reading.open(source)
     refuse_overwriting([output / "demo.png"], [*opened.files(), *references])
     scored = bool(references or opened.reference())
-    recording = reading.referenced([opened], references)[0] if scored else None
-    raw = recording.imu if recording else longest_run(StreamGuard().run(opened.limited_chunks()))
+    recording = next(reading.referenced([opened], references)) if scored else None
+    raw = recording.imu if recording else longest_run(StreamGuard().run([opened.imu()]))
     published = replay_through_nodes(source, topic, model, rate, len(raw))
     for line in published.log.splitlines():
         if "[INFO]" not in line and "nothing on" not in line and "waiting for" not in line:

@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
@@ -36,19 +36,20 @@ class Input(Units):
     stamp_source: str = choice("header", STAMP_SOURCES, "arrival takes a bag's own time as stamp")
 
     def open(self, source: str) -> Recording:
-        return open_recording(source, self.topic or None, self.stamp_source)
+        return open_recording(source, self.topic or None, self.stamp_source, self)
 
     def referenced(
         self, recordings: Sequence[Recording], references: Sequence[str]
-    ) -> list[Referenced]:
+    ) -> Iterator[Referenced]:
+        """One in memory at a time."""
         count = len(recordings)
         if len(references) not in (0, 1, count):
             raise SettingError(f"give --reference once, or {count} times: once a recording")
         each = references if len(references) > 1 else [next(iter(references), "")] * count
-        return [
+        return (
             load_referenced(recording, reference, self)
             for recording, reference in zip(recordings, each, strict=True)
-        ]
+        )
 
 
 def files_of(recordings: Iterable[Recording]) -> list[Path]:

@@ -47,9 +47,9 @@ def inspect_recording(recording: Recording, units: Units) -> Inspection:
     guard, raw = StreamGuard(units), recording.imu()
     imu = longest_run(each for row in raw for each in guard.push(*row))
     guard.finish()
+    guard.conclude(len(raw) - guard.dropped.total())
     if len(imu) < 10:
-        hint = "; for a bag, use --stamp-source arrival" if not raw.stamps.any() else ""
-        raise RecordingError(f"{recording.path} has too few valid samples: {guard.summary()}{hint}")
+        raise RecordingError(f"{recording.path} has only {len(imu)} samples in a row")
     found.problems += filter(None, [as_option(guard.plausibility.problem), guard.summary()])
     _describe_timing(found, imu)
     _describe_values(found, imu, guard)

@@ -48,6 +48,11 @@ class Plausibility:
         """Samples that never came, judged by the stamps. Stamps that clump hide that."""
         return int(self._state[_MISSING]) if self._state[_CLUMPED] < 5 else 0
 
+    @property
+    def settled(self) -> bool:
+        """Whether `problem` rests on a whole span of samples."""
+        return bool(self._state[_SETTLED])
+
     def skip(self, gap: float) -> None:
         if self._state[_PERIOD]:
             self._state[_MISSING] += round(gap / self._state[_PERIOD]) - 1
@@ -61,7 +66,7 @@ class Plausibility:
 
 
 _SPAN, _COUNT, _MAGNITUDE, _TURNED, _FORCES, _LAST, _PEAKS, _RUNS = 0, 1, 2, 3, 4, 10, 16, 22
-_PERIOD, _VERDICT, _SEEN_GRAVITY, _MISSING, _CLUMPED, _SIZE = range(24, 30)
+_PERIOD, _VERDICT, _SEEN_GRAVITY, _MISSING, _CLUMPED, _SETTLED, _SIZE = range(24, 31)
 
 
 @compiled
@@ -132,14 +137,17 @@ def _check_units(state: np.ndarray, frames: np.ndarray, sample: np.ndarray, peri
     magnitude = state[_MAGNITUDE] / weight
     as_radians = length(state[_FORCES : _FORCES + 3]) / weight
     as_degrees = length(state[_FORCES + 3 : _LAST]) / weight
+    steady = max(as_radians, as_degrees)  # What motion adds to the force cancels in time.
     if not 0.9 * MIN_RATE <= state[_COUNT] / span <= 1.1 * MAX_RATE:
         if span >= 2.0:
             state[_VERDICT] = _BAD_RATE
-    elif not 0.4 < magnitude < 6.0:
+    elif not 0.4 < magnitude < 6.0 or steady < 0.3:
         if not state[_SEEN_GRAVITY]:  # Later on, it is a fall or a launch.
-            state[_VERDICT] = _ACCEL_IN_G if 0.07 < magnitude < 0.2 else _NO_GRAVITY
-    else:
-        state[_SEEN_GRAVITY] = 1.0
+            in_g = 0.07 < steady < 0.14 and magnitude < 0.4
+            state[_VERDICT] = _ACCEL_IN_G if in_g else _NO_GRAVITY
+    elif span >= LONGEST_SPAN or state[_SEEN_GRAVITY] or not state[_SETTLED]:
+        if span >= LONGEST_SPAN:  # For a moment, motion can pass for gravity.
+            state[_SEEN_GRAVITY] = 1.0
         if state[_VERDICT] != _GYRO_IN_DEGREES:  # That one stays: a rest would hide it.
             state[_VERDICT] = _FINE
         # The wilder the rates would be in rad/s, the less gravity has to contradict them.
@@ -149,4 +157,4 @@ def _check_units(state: np.ndarray, frames: np.ndarray, sample: np.ndarray, peri
         if 0.9 < as_degrees < 1.1 and as_radians < believable * min(as_degrees, 1.0):
             state[_VERDICT] = _GYRO_IN_DEGREES
     if span >= LONGEST_SPAN:
-        state[:_LAST] = 0.0
+        state[:_LAST], state[_SETTLED] = 0.0, 1.0

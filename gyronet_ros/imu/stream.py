@@ -6,12 +6,13 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gyronet_ros.errors import RecordingError
-from gyronet_ros.imu.plausibility import MIN_RATE, Doubt, Plausibility
+from gyronet_ros.imu.plausibility import LONGEST_SPAN, MAX_RATE, MIN_RATE, Doubt, Plausibility
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 from gyronet_ros.settings import Settings, choice
 
@@ -133,20 +134,36 @@ class StreamGuard:
 
     def run_rows(self, rows: Iterable[tuple[int, np.ndarray, Any]]) -> Iterator[Accepted]:
         """A whole recording. Offline, a stream that can't be used is refused."""
-        count = 0
-        for row in rows:
+        count, remaining = 0, iter(rows)
+        for row in remaining:
             for accepted in self.push(*row):
                 if self.plausibility.problem:
-                    raise RecordingError(as_option(self.plausibility.problem))
+                    raise RecordingError(as_option(self._diagnosis(remaining)))
                 count += 1
                 yield accepted
+        self.conclude(count)
+
+    def conclude(self, passed: int) -> None:
+        """At the end of a recording: losing most of it is an error."""
         self.finish()
-        if self.dropped["zero stamp"] > count:
+        if self.dropped["zero stamp"] > passed:
             raise RecordingError("the stamps are all zero; for a bag, use --stamp-source arrival")
-        if self.gaps > count / 2 > 2:
+        if self.gaps > passed / 2 > 2:
             raise RecordingError(f"the stamps give a rate below {MIN_RATE:g} Hz; check their unit")
-        if count < min(2, self.dropped.total()):
-            raise RecordingError(f"no valid samples are left: {self.summary()}")
+        if (lost := self.dropped.total()) > passed or passed < min(2, lost):
+            raise RecordingError(
+                f"only {passed} of {passed + lost} samples are valid: {self.summary()}"
+            )
+
+    def _diagnosis(self, rows: Iterator[tuple[int, np.ndarray, Any]]) -> str:
+        """The first half second shows that something is wrong; it takes longer to tell what."""
+        problem, plausibility = self.plausibility.problem, self.plausibility
+        for row in islice(rows, round(LONGEST_SPAN * MAX_RATE)):
+            if plausibility.settled:
+                break
+            self.push(*row)
+            problem = plausibility.problem or problem
+        return problem
 
 
 def as_option(message: str) -> str:

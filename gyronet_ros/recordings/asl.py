@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gyronet_ros.imu.poses import PoseSeries
+from gyronet_ros.imu.stream import Units
 from gyronet_ros.recordings.base import Frame, Recording
 from gyronet_ros.recordings.images import read_frame
-from gyronet_ros.recordings.text_files import ASL_POSE_COLUMNS, read_imu_rows, read_poses
+from gyronet_ros.recordings.imu_table import ImuTable
+from gyronet_ros.recordings.text_files import ASL_POSE_COLUMNS, read_poses
 
 # OpenVINS' recomputed ground truth comes first: it exists only where EuRoC's own is poor.
 REFERENCE_FOLDERS = ("state_groundtruth_openvins0", "state_groundtruth_estimate0", "mocap0")
@@ -16,12 +18,16 @@ REFERENCE_FOLDERS = ("state_groundtruth_openvins0", "state_groundtruth_estimate0
 class AslRecording(Recording):
     imu_frame = "imu0"
 
-    def __init__(self, sensors: Path) -> None:
+    def __init__(self, sensors: Path, units: Units | None = None) -> None:
         folder = sensors.resolve()
         super().__init__(sensors, folder.parent.name if folder.name == "mav0" else folder.name)
+        self._table = ImuTable(sensors / "imu0" / "data.csv", units, time_unit="ns")
 
     def rows(self) -> Iterator[tuple[int, list[float]]]:
-        return read_imu_rows(self.path / "imu0" / "data.csv", "ns")
+        return self._table.rows()
+
+    def expected_samples(self) -> int:
+        return self._table.expected_samples()
 
     def reference(self) -> PoseSeries | None:
         for folder in REFERENCE_FOLDERS:

@@ -1,34 +1,32 @@
 """Writing ROS 2 bags: a copy of a bag with its IMU cleaned, or the IMU alone."""
 
+import errno
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.convert.converter import create_connections_converters
-from rosbags.highlevel import AnyReader
-from rosbags.interfaces import Connection
 from rosbags.rosbag2 import Writer
-from rosbags.typesys import Stores, get_typestore
 
 from gyronet_ros.errors import SettingError
 from gyronet_ros.files import real, replacing
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted, Units
+from gyronet_ros.recordings.bag_copy import TopicCopier
+from gyronet_ros.recordings.bag_storage import standard_types
 from gyronet_ros.recordings.bags import IMU_TYPE, BagRecording
 
 CLEAN_TOPIC = "/imu/clean"
-UNKNOWN_HASH = "RIHS01_" + "0" * 64  # Bags from before Iron don't say what a custom type is.
-_TYPES = get_typestore(Stores.ROS2_HUMBLE)
 
 Cleaning = Callable[[Iterable[tuple[int, np.ndarray, Any]]], Iterable[Accepted]]
 
 
 def write_imu_bag(path: Path, topic: str, frame: str, stream: Iterable[Accepted]) -> int:
     count = 0
-    with _writing(path) as writer:
-        link = writer.add_connection(topic, IMU_TYPE, typestore=_TYPES)
+    with _writing(path) as (writer, _):
+        link = writer.add_connection(topic, IMU_TYPE, typestore=standard_types())
         for accepted in stream:
             writer.write(link, accepted.stamp, _serialised(accepted, frame, None, Units()))
             count += 1
@@ -43,17 +41,17 @@ def copy_with_clean_imu(
     if not replaces and topic in recording.types:
         raise SettingError(f"{recording.path} already has a topic {topic}; choose another")
     count = 0
-    with _writing(path) as writer:
-        imu_link = writer.add_connection(topic or recording.topic, IMU_TYPE, typestore=_TYPES)
+    with _writing(path) as (writer, copier):
+        imu_link = writer.add_connection(
+            topic or recording.topic, IMU_TYPE, typestore=standard_types()
+        )
 
         def copying() -> Iterator[tuple[int, np.ndarray, Any]]:
-            copier, current = None, None
+            current = None
             for reader, link, arrival, data, message in recording.everything():
-                if copier is None or reader is not current:
-                    skipped = recording.topic if replaces else None
-                    copier, current = _copier(reader, writer, skipped), reader
-                if message is None or not replaces:
-                    copier(link, arrival, data)
+                if reader is not current:
+                    copier.begin(current := reader, recording.topic if replaces else None)
+                copier.copy(link, arrival, data)
                 if message is not None:
                     stamp, sample = recording.row(arrival, message)
                     yield stamp, np.array(sample), (arrival, message)
@@ -67,45 +65,26 @@ def copy_with_clean_imu(
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[Writer]:
+def _writing(path: Path) -> Iterator[tuple[Writer, TopicCopier]]:
     if path.suffix.lower() in (".bag", ".db3", ".mcap"):
         raise SettingError(f"a ROS 2 bag is a folder: name it without {path.suffix}")
+    if set(str(real(path))) & set("?#%"):  # sqlite would take them as parts of a URI.
+        raise SettingError(f"a bag's path can't hold ?, # or %, and this one is {real(path)}")
     if real(path).is_file() or any(real(path).glob("*")):
         raise SettingError(f"{path} exists, and a bag is never written over; choose another name")
     # Version 8 in sqlite3 is what both Humble and later releases play.
-    with replacing(path) as draft, Writer(draft, version=8) as writer:
-        yield writer
-
-
-def _copier(
-    reader: AnyReader, writer: Writer, skipped: str | None
-) -> Callable[[Connection, int, bytes], None]:
-    links = [link for link in reader.connections if link.topic != skipped]
-    known = [link for link in links if link.msgtype in reader.typestore.fielddefs]
-    # Standard types from ROS 1 get their ROS 2 form: CameraInfo's fields were renamed.
-    types = None if reader.is2 else get_typestore(Stores.ROS2_HUMBLE)
-    targets, converters = create_connections_converters(known, types, reader, writer)
-    for link in links:
-        if link not in known:
-            added = [each for each in writer.connections if each.topic == link.topic]
-            targets[link.id, link.owner] = next(iter(added), None) or writer.add_connection(
-                link.topic,
-                link.msgtype,
-                msgdef="",
-                rihs01=link.digest or UNKNOWN_HASH,
-                offered_qos_profiles=getattr(link.ext, "offered_qos_profiles", ()),
-            )
-
-    def copy(link: Connection, arrival: int, data: bytes) -> None:
-        converted = converters.get(link.msgtype, memoryview)(data)
-        writer.write(targets[link.id, link.owner], arrival, converted)
-
-    return copy
+    with replacing(path) as draft:
+        try:
+            with Writer(draft, version=8) as writer:
+                yield writer, (copier := TopicCopier(writer))
+            copier.finish(draft)
+        except sqlite3.Error as error:
+            raise OSError(errno.EIO, f"{error}; is the disk full?") from error
 
 
 def _serialised(accepted: Accepted, frame: str, original: Any, units: Units) -> memoryview:
     def new(kind: str, *fields: Any) -> Any:
-        return _TYPES.types[kind](*fields)
+        return standard_types().types[kind](*fields)
 
     orientation, covariances = np.array([0.0, 0.0, 0.0, 1.0]), np.zeros((3, 9))
     covariances[0, 0] = -1.0  # ROS' way to say that there is no orientation.
@@ -126,4 +105,4 @@ def _serialised(accepted: Accepted, frame: str, original: Any, units: Units) -> 
         new("geometry_msgs/msg/Vector3", *accepted.sample[3:]),
         covariances[2],
     )
-    return _TYPES.serialize_cdr(message, IMU_TYPE)
+    return standard_types().serialize_cdr(message, IMU_TYPE)

@@ -3,18 +3,16 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.highlevel import AnyReader
 from rosbags.interfaces import Connection
-from rosbags.typesys import Stores, get_typestore
 
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import SECOND
+from gyronet_ros.recordings.bag_storage import Reader, decoded, reading, storage_files
 from gyronet_ros.recordings.base import Frame, Recording
 from gyronet_ros.recordings.frame_tree import Links, relative_poses
 
@@ -48,7 +46,7 @@ class BagRecording(Recording):
             self._files = sorted(storage_files(path), key=lambda file: (len(file.name), file.name))
         self.types: dict[str, str] = {}
         for file in self._files:
-            with self._reading(file) as reader:
+            with reading(file) as reader:
                 self.types |= {link.topic: link.msgtype for link in reader.connections}
                 for link in reader.connections:
                     counts[link.topic] += link.msgcount
@@ -74,13 +72,13 @@ class BagRecording(Recording):
     def expected_samples(self) -> int:
         return self._count
 
-    def everything(self) -> Iterator[tuple[AnyReader, Connection, int, bytes, Any]]:
+    def everything(self) -> Iterator[tuple[Reader, Connection, int, bytes, Any]]:
         """Every message as stored, with its arrival time; the IMU's also decoded."""
         for file in self._files:
-            with self._reading(file) as reader:
+            with reading(file) as reader:
                 for link, arrival, data in reader.messages():
                     is_imu = link.topic == self.topic
-                    imu = reader.deserialize(data, link.msgtype) if is_imu else None
+                    imu = decoded(reader, data, link.msgtype) if is_imu else None
                     yield reader, link, arrival, data, imu
 
     def reference(self) -> PoseSeries | None:
@@ -147,29 +145,11 @@ class BagRecording(Recording):
 
     def _messages(self, topics: Sequence[str]) -> Iterator[tuple[str, int, Any]]:
         for file in self._files:
-            with self._reading(file) as reader:
+            with reading(file) as reader:
                 links = [link for link in reader.connections if link.topic in topics]
                 # To rosbags, no connections means all of them.
                 for link, arrival, data in reader.messages(links) if links else ():
-                    yield link.topic, arrival, reader.deserialize(data, link.msgtype)
-
-    @staticmethod
-    @contextmanager
-    def _reading(file: Path) -> Iterator[AnyReader]:
-        try:
-            with AnyReader([file], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
-                yield reader
-        except (
-            Exception
-        ) as error:  # Damage surfaces as the errors of sqlite, struct, zstd and more.
-            raise RecordingError(
-                f"{file} is damaged or cut short ({error}); try `ros2 bag reindex`, "
-                "`mcap recover` or `rosbag reindex`"
-            ) from error
-
-
-def storage_files(folder: Path) -> list[Path]:
-    return [*folder.glob("*.db3"), *folder.glob("*.mcap")]
+                    yield link.topic, arrival, decoded(reader, data, link.msgtype)
 
 
 def _series(rows: Sequence[tuple[int, tuple[float, ...]]]) -> PoseSeries:

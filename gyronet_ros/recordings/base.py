@@ -67,18 +67,16 @@ class Recording(ABC):
         """A lower bound that is known without reading the samples."""
         return 0
 
-    def limited_chunks(self) -> Iterator[ImuSeries]:
+    def imu(self, limit: int | None = None) -> ImuSeries:
         """For commands that hold the whole recording in memory."""
-        expected = self.expected_samples()
+        limit, expected, chunks = limit or MAX_SAMPLES_IN_MEMORY, self.expected_samples(), []
         for index, chunk in enumerate(self.chunks()):
-            if max(expected, index * CHUNK) > MAX_SAMPLES_IN_MEMORY:
+            if max(expected, index * CHUNK + len(chunk)) > limit:
                 raise RecordingError(
-                    f"{self.path} is over the limit of {MAX_SAMPLES_IN_MEMORY:,} samples; split it"
+                    f"{self.path} is over the limit of {limit:,} samples; split it"
                 )
-            yield chunk
-
-    def imu(self) -> ImuSeries:
-        return ImuSeries.joined(self.limited_chunks())
+            chunks.append(chunk)
+        return ImuSeries.joined(chunks)
 
 
 def _series(rows: Iterable[tuple[int, Sequence[float]]]) -> ImuSeries:

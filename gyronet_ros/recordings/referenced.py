@@ -19,6 +19,7 @@ from gyronet_ros.recordings.text_files import ASL_POSE_COLUMNS, TUM_POSE_COLUMNS
 logger = logging.getLogger(__name__)
 
 MIN_KNOWN_SAMPLES = 100
+MAX_REFERENCED_SAMPLES = 5_000_000  # Seven hours at 200 Hz. Scoring one takes about 0.9 kB.
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,15 @@ def load_referenced(
     recording: Recording, reference: str | None = None, units: Units | None = None
 ) -> Referenced:
     """`reference` is a pose topic or file; without it, the recording's own ground truth."""
-    poses = _reference_poses(recording, reference)
     guard = StreamGuard(units)
-    imu = longest_run(guard.run(recording.limited_chunks()))
+    raw = recording.imu(MAX_REFERENCED_SAMPLES)
+    imu = longest_run(guard.run([raw]))
+    if 2 * len(imu) < len(raw) - guard.dropped.total():
+        raise RecordingError(
+            f"{recording.path}: time goes back {guard.restarts} times, and the longest run holds "
+            f"only {len(imu)} of {len(raw)} samples; split the recording there"
+        )
+    poses = _reference_poses(recording, reference)
     if guard.summary():
         logger.warning("%s: %s", recording.name, guard.summary())
     if len(imu) < MIN_KNOWN_SAMPLES:

@@ -4,8 +4,7 @@ import csv
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from decimal import Decimal, InvalidOperation
-from itertools import chain, islice, pairwise
+from itertools import islice
 from pathlib import Path
 
 from gyronet_ros.errors import RecordingError
@@ -13,15 +12,9 @@ from gyronet_ros.errors import RecordingError
 logger = logging.getLogger(__name__)
 
 PREAMBLE_LINES = 200
-TIME_UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
+LONGEST_LINE = 2**16  # characters
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf(inity)?)", re.I)
 _SEPARATORS = (";", "\t", "|", ",", " ")
-_UNIT_NAMES = {
-    "ns": "ns|nsec|nanos|nanosec|nanoseconds",
-    "us": "us|µs|usec|micros|microseconds",
-    "ms": "ms|msec|millis|milliseconds",
-    "s": "s|sec|secs|seconds",
-}
 
 
 class Table:
@@ -39,7 +32,12 @@ class Table:
                 is_data = len(cells) >= min_columns and numbers > min_columns // 2
                 if is_data and not line.lstrip().startswith("#"):
                     self._first_line, self.width = number, len(cells)
-                    self.header = self._header([text for _, text in head[:position]], min_columns)
+                    above = [text for _, text in head[:position]]
+                    self.preamble, self.header = "".join(above), self._header(above, min_columns)
+                    # Without units in brackets, punctuation and case.
+                    self.names = [
+                        re.sub(r"\[.*|\(.*|[^a-z0-9]", "", x.lower()) for x in self.header
+                    ]
                     return
         raise RecordingError(
             f"{path}: found no row of {min_columns} or more plain numbers, such as -1234.5"
@@ -57,7 +55,8 @@ class Table:
             if problem:
                 raise RecordingError(problem)
             if len(cells) <= max(columns) or (len(cells) < self.width and line[-1] != "\n"):
-                problem = f"{self.path}, line {number}: {len(cells)} of {self.width} values"
+                width = max(self.width, len(self.header))
+                problem = f"{self.path}, line {number}: {len(cells)} of {width} values"
             elif len(cells) > max(self.width, len(self.header)):
                 raise RecordingError(
                     f"{self.path}, line {number}: {len(cells)} values, where line "
@@ -74,33 +73,14 @@ class Table:
         except ValueError as error:
             raise RecordingError(f"{self.path}, line {number}: {error}") from None
 
-    def timed_rows(
-        self, columns: Sequence[int], unit: str | None = None
-    ) -> Iterator[tuple[int, list[float]]]:
-        """Stamps from the first of `columns`, exact to the nanosecond, and the others' values."""
-        rows = self.rows(columns)
-        head = list(islice(rows, PREAMBLE_LINES))
-        times = [self._time(number, cells[0]) for number, cells in head]
-        scale = self._time_scale(columns[0], times, unit)
-        for number, cells in chain(head, rows):
-            stamp = round(self._time(number, cells[0]) * scale)
-            if abs(stamp) >= 2**62:
-                raise RecordingError(f"{self.path}, line {number}: time {cells[0]} is out of range")
-            yield stamp, self.numbers(number, cells[1:])
+    def columns_named(self, pattern: str) -> list[int]:
+        return [index for index, name in enumerate(self.names) if re.fullmatch(pattern, name)]
 
-    def named_columns(self, patterns: Sequence[str]) -> list[int] | None:
+    def find(self, patterns: Sequence[str]) -> list[int] | None:
         """The column whose name fits each pattern, or None if the header names none of them."""
-        names = [re.sub(r"\[.*|\(.*|[^a-z0-9]", "", name.lower()) for name in self.header]
-        fits = [
-            [index for index, name in enumerate(names) if re.fullmatch(pattern, name)]
-            for pattern in patterns
-        ]
-        if not any(fits[1:]):
+        fits = [self.columns_named(pattern) for pattern in patterns]
+        if not any(fits):
             return None
-        if not fits[0] and not any(0 in columns for columns in fits):
-            fits[0] = [0]
-        # rostopic's CSV has the time of arrival first, and the header's stamp later.
-        fits[0] = [index for index in fits[0] if "headerstamp" in names[index]] or fits[0]
         if any(len(columns) != 1 for columns in fits):
             raise RecordingError(
                 f"{self.path}: can't tell the columns apart by the names {', '.join(self.header)}; "
@@ -108,11 +88,25 @@ class Table:
             )
         return [columns[0] for columns in fits]
 
+    def estimated_rows(self) -> int:
+        """From the lines in a few places, and rather too few than too many."""
+        size, ends = self.path.stat().st_size, []
+        with self.path.open("rb") as file:
+            for tenth in range(10):
+                file.seek(size * tenth // 10)
+                ends.append(len(re.findall(rb"\d.*\n", file.read(LONGEST_LINE))))
+        return size // LONGEST_LINE * min(ends)
+
     def _lines(self) -> Iterator[tuple[int, str]]:
         with self.path.open(encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(file, start=1):
+            for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), start=1):
+                # A power cut leaves a log padded with zeros, which is no fault of its rows.
                 if "\0" in line and line.strip("\0\n"):
                     raise RecordingError(f"{self.path}, line {number}: not UTF-8 text")
+                if len(line) == LONGEST_LINE and (number == 1 or line.strip("\0")):
+                    raise RecordingError(
+                        f"{self.path}, line {number}: no line break in {LONGEST_LINE:,} characters"
+                    )
                 if line.strip("\0\n \t"):
                     yield number, line
 
@@ -139,37 +133,3 @@ class Table:
                 f"{len(candidates[0])} names; decimal commas need semicolons between values"
             )
         return candidates[0] if candidates else []
-
-    def _time(self, number: int, cell: str) -> Decimal:
-        try:
-            if (time := Decimal(cell)).is_finite():
-                return time
-        except InvalidOperation:
-            pass
-        raise RecordingError(f"{self.path}, line {number}: the time {cell!r} is not a number")
-
-    def _time_scale(self, column: int, times: list[Decimal], unit: str | None) -> int:
-        """The unit named for the column if the rate is then believable, else the one that is."""
-        name = self.header[column].lower() if self.header else ""
-        for candidate, words in _UNIT_NAMES.items():
-            if re.search(rf"(^|[^a-zµ])({words})([^a-z]|$)", name):
-                unit = candidate
-        steps = sorted(later - earlier for earlier, later in pairwise(times))
-        if not steps:
-            return TIME_UNITS[unit or "ns"]
-        # Without the extremes, which stray stamps cause; a mean, since stamps may clump.
-        kept = steps[len(steps) // 50 : len(steps) - len(steps) // 50]
-        step = sum(kept) / len(kept)
-        if not any(kept):
-            raise RecordingError(
-                f"{self.path}: the time stays at {times[0]}; if a spreadsheet rounded the column, "
-                "export it again with all its digits"
-            )
-        step = step if step > 0 else max(kept)
-        if unit and 2e4 <= step * TIME_UNITS[unit] <= 2e9:
-            return TIME_UNITS[unit]
-        # The units are a factor of 1000 apart, so only one gives a rate from 5 Hz to 5 kHz.
-        for scale in TIME_UNITS.values():
-            if 2e5 <= step * scale < 2e8:
-                return scale
-        raise RecordingError(f"{self.path}: a time step of {step:.3g} fits no unit from s to ns")
