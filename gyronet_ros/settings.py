@@ -1,6 +1,7 @@
 """Settings are dataclass fields that carry their meaning and range, for YAML and ROS alike."""
 
 import dataclasses
+import reprlib
 from collections.abc import Mapping
 from copy import copy
 from typing import Any, TypeVar
@@ -48,7 +49,9 @@ class Settings:
     def from_mapping(cls: type[SomeSettings], values: Mapping[str, Any]) -> SomeSettings:
         known = [field.name for field in dataclasses.fields(cls)]
         if not isinstance(values, Mapping):
-            raise SettingError(f"expected settings such as '{known[0]}: ...', found {values!r}")
+            raise SettingError(
+                f"expected settings such as '{known[0]}: ...', found {reprlib.repr(values)}"
+            )
         for name in values:
             if name not in known:
                 raise SettingError(f"unknown setting {name!r}; there are: {', '.join(known)}")
@@ -57,12 +60,14 @@ class Settings:
 
 def _checked(field: "dataclasses.Field[Any]", value: Any) -> Any:
     kind = type(default_of(field))
-    wrong_kind = SettingError(f"{field.name} must be of type {kind.__name__}, not {value!r}")
+    wrong_kind = SettingError(
+        f"{field.name} must be of type {kind.__name__}, not {reprlib.repr(value)}"
+    )
     # People write 2 for 2.0, and YAML 1.1 reads 1e-3 as text.
     if kind is float and type(value) in (int, str):
         try:
             value = float(value)
-        except ValueError:
+        except (ValueError, OverflowError):
             raise wrong_kind from None
     if kind is tuple and isinstance(value, list):
         value = tuple(value)

@@ -104,15 +104,17 @@ def test_real_time_tuning_learns_another_vehicles_drag():
     assert after < 0.7 * before
 
 
-@pytest.mark.parametrize("as_dict", [False, True])
-def test_a_torchscript_file_from_tlio_gets_its_documented_input(tmp_path, as_dict):
+@pytest.mark.parametrize("form", ["tuple", "dict", "resnet_seq"])
+def test_a_torchscript_file_from_tlio_gets_its_documented_input(tmp_path, form):
     torch = pytest.importorskip("torch")
 
     class Echo(torch.nn.Module):
         def forward(self, window):
             mean = window.view(1, 6, 200).mean(dim=2)
             outputs = mean[:, 3:] + mean[:, :3], mean[:, :3] - 2
-            return {"pred": outputs[0], "pred_log_std": outputs[1]} if as_dict else outputs
+            if form == "resnet_seq":
+                return tuple(x[..., None] * torch.linspace(0, 1, 199) for x in outputs)
+            return {"pred": outputs[0], "pred_log_std": outputs[1]} if form == "dict" else outputs
 
     torch.jit.trace(Echo(), torch.zeros(1, 6, 200), strict=False).save(str(tmp_path / "model.pt"))
     with pytest.raises(ModelError, match=r"parameters\.json"):

@@ -1,6 +1,7 @@
 """No spelling of an output's path costs an input, in any command."""
 
 import os
+import resource
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 from support import BagBuilder, flight, load_csv, save_csv
 
-from gyronet_ros.errors import SettingError
+from gyronet_ros.errors import GyronetError, SettingError
 from gyronet_ros.files import replacing, shipped
 
 IMU = flight().imu[:700]
@@ -93,6 +94,30 @@ def test_any_spelling_of_a_free_name_is_written_where_it_leads(folder, gyronet, 
         gyronet("correct", folder / "imu.csv", "-o", tmp_path / "new/../latest.csv")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["latest.csv", "run.csv"]
     assert len(load_csv(tmp_path / "run.csv")) == len(IMU)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "correct sim:0:5 -o out",
+        "correct sim:0:5 -o out.csv",
+        "evaluate sim:0:10 --html out",
+        "train gyro sim:1:20 sim:2:20 --steps 1 --set folds=2 --set crop=256 -o out",
+    ],
+)
+def test_a_full_disk_gets_one_line_and_leaves_nothing(command, gyronet, tmp_path, monkeypatch):
+    if "train" in command:
+        pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    gyronet(*command.replace("out", "first").split())  # numba and matplotlib fill their caches.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        with pytest.raises(GyronetError, match="wasn't written"):
+            gyronet(*command.split())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert all("first" in str(x.relative_to(tmp_path)) for x in tmp_path.rglob("*") if x.is_file())
 
 
 def test_a_pipe_is_not_replaced_by_a_file(folder, gyronet, tmp_path):

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from gyronet_ros.gyro import architecture
 from gyronet_ros.gyro.model import GyroModel, LinearCalibration
 from gyronet_ros.imu.tracker import BiasPrior
@@ -36,6 +38,8 @@ def load_gyro_model(name: str, backend: BackendSettings | None = None) -> GyroMo
     weights = part.weights()
     if {key: array.shape for key, array in weights.items()} != architecture.weight_shapes():
         raise part.damaged("its weights are not Gyro-Net's")
+    if np.abs(weights["calibration"]).max() > 2 or np.abs(weights["offset"]).max() > 1:
+        raise part.damaged("its calibration is beyond any gyro's")
     model = GyroModel(
         weights,
         rate=part.number("rate_hz", 1.0, 1e4),

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
@@ -13,14 +14,14 @@ from zipfile import BadZipFile
 import numpy as np
 
 from gyronet_ros.errors import ModelError
-from gyronet_ros.files import check_replaceable, real, replacing, shipped
+from gyronet_ros.files import MAX_TEXT_BYTES, check_replaceable, real, replacing, shipped
 
 FORMAT_VERSION = 2
 GYRO, DISPLACEMENT = "gyro", "displacement"
 CARD, WEIGHTS, TORCHSCRIPT = "card.json", "weights.npz", "network.pt"
 FILES = (CARD, WEIGHTS, TORCHSCRIPT)
 MAX_FILE_BYTES = 256 * 2**20
-CARD_ERRORS = (OSError, ValueError, KeyError, TypeError)
+CARD_ERRORS = (OSError, ValueError, KeyError, TypeError, OverflowError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,11 @@ class ModelPart:
                 if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_FILE_BYTES:
                     raise ValueError(f"it unpacks to over {MAX_FILE_BYTES >> 20} MiB")
                 weights = dict(archive)
-            finite = all(np.isfinite(array).all() for array in weights.values())
-        except (ValueError, TypeError, EOFError, BadZipFile) as error:
+            finite = all((np.abs(array) < 1e12).all() for array in weights.values())
+        except (ValueError, TypeError, EOFError, MemoryError, BadZipFile, zlib.error) as error:
             raise self.damaged(f"{WEIGHTS}: {error}") from error
         if not finite:
-            raise self.damaged(f"{WEIGHTS} is not finite")
+            raise self.damaged(f"{WEIGHTS} holds numbers that no network has")
         return weights
 
 
@@ -93,6 +94,10 @@ def open_part(model: str, part: str) -> ModelPart:
         raise ModelError(f"the model {model!r} has no {part} part; these have one: {names}")
     try:
         card = read_json(folder / CARD)
+        if type(card["format_version"]) is not int or card["format_version"] < 1:
+            raise ValueError("its format_version is not a whole number from 1 up")
+        if not isinstance(card.get("adaptations", []), list):
+            raise ValueError("its adaptations are not a list")
         if card["format_version"] > FORMAT_VERSION:
             raise ModelError(
                 f"{folder} has format {card['format_version']}, and this release reads up to "
@@ -134,7 +139,9 @@ def within_limit(path: Path, limit: int = MAX_FILE_BYTES) -> Path:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_text(encoding="utf-8-sig"))
+    content = json.loads(within_limit(path, MAX_TEXT_BYTES).read_text(encoding="utf-8-sig"))
+    json.dumps(content, indent=2)  # What is nested too deeply to be stored again fails now.
+    return content
 
 
 def _digest(path: Path) -> str:

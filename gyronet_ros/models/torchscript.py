@@ -55,5 +55,7 @@ class ScriptedResNet(_Scripted):
             output = self._network(values)
         if isinstance(output, dict):
             output = output["pred"], output["pred_log_std"]
-        displacement, log_sigma = (np.array(part.reshape(3).tolist()) for part in output)
+        # resnet_seq gives the displacement up to each row; the last is the whole window's.
+        last = (part[..., -1] if part.dim() == 3 else part for part in output)
+        displacement, log_sigma = (np.array(part.reshape(3).tolist()) for part in last)
         return displacement, log_sigma

@@ -1,6 +1,7 @@
 """What both networks need from torch: a resumable loop, and their files."""
 
 import hashlib
+import io
 import logging
 import math
 import pickle
@@ -24,14 +25,13 @@ CHECKPOINT_INTERVAL = 20.0  # s
 
 
 def save_torchscript(network: nn.Module, path: Path) -> None:
-    scripted = path.with_suffix(".scripted")
-    torch.jit.script(network.cpu().eval()).save(str(scripted))
+    scripted = io.BytesIO()
+    torch.jit.save(torch.jit.script(network.cpu().eval()), scripted)
     # The debug records hold the source text and the paths of the machine that trained it.
     with zipfile.ZipFile(scripted) as source, zipfile.ZipFile(path, "w") as target:
         for entry in source.infolist():
             if not entry.filename.endswith(".debug_pkl"):
                 target.writestr(entry, source.read(entry))
-    scripted.unlink()
 
 
 def plain_weights(network: nn.Module) -> dict[str, np.ndarray]:
@@ -88,8 +88,10 @@ def optimise(
             progress.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
             due = time.monotonic() - saved_at >= CHECKPOINT_INTERVAL or step + 1 == steps
             if checkpoint and due:
+                saved = io.BytesIO()  # torch's own writing hides a full disk in a RuntimeError.
+                torch.save([step + 1, network.state_dict(), optimiser.state_dict()], saved)
                 with replacing(checkpoint) as draft:
-                    torch.save([step + 1, network.state_dict(), optimiser.state_dict()], draft)
+                    draft.write_bytes(saved.getvalue())
                 saved_at = time.monotonic()
     network.eval()
 
