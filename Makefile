@@ -31,4 +31,5 @@ lint: setup
 	.venv/bin/mypy gyronet_ros
 
 test: lint
+	.venv/bin/gyronet compile
 	.venv/bin/python -m pytest -n 2 --dist loadscope

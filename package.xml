@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>gyronet_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Learned gyro correction (Gyro-Net) and inertial odometry (TLIO, RLIO) for ROS 2</description>
   <maintainer email="gyronet_ros@example.org">The gyronet_ros project</maintainer>
   <license file="LICENSE">Apache-2.0</license>
@@ -27,12 +27,14 @@
 
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
-  <exec_depend>python3-numba</exec_depend>
+  <!-- Ubuntu 24.04 has no numba, and rosdep has no pip key for it or for pyulog: see docs/install.md. -->
+  <exec_depend condition="$ROS_DISTRO == humble">python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-rosbags-pip</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
+  <exec_depend>python3-transforms3d</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>python3-pytest</test_depend>

@@ -15,13 +15,13 @@
     device: "cpu"
     # auto is the events executor, if rclpy has it (auto, single_threaded)
     executor: "auto"
-
-/**/gyro_node:
-  ros__parameters:
     # Unit of the input's angular velocity (rad/s, deg/s)
     gyro_unit: "rad/s"
     # Unit of the input's acceleration (m/s^2, g)
     accel_unit: "m/s^2"
+
+/**/gyro_node:
+  ros__parameters:
     # Replaces the input's frame_id, for a driver that leaves it empty
     frame_id: ""
     # arrival stamps each sample as it comes (header, arrival)
@@ -46,7 +46,7 @@
   ros__parameters:
     # A nav_msgs/Odometry topic that tunes NET2 as it runs; off if empty
     reference_topic: ""
-    # The IMU's pose in its child frame: x y z qx qy qz qw
+    # The IMU's pose in its child frame, written as mounting is
     reference_mounting: ""
 
 /**/ekf_node:
@@ -55,7 +55,7 @@
     # odom_frame: "odom"
     # The child frame; if empty, the IMU's own pose as gyronet_imu
     base_frame: ""
-    # The IMU's pose in base_frame: x y z qx qy qz qw; if empty, from TF
+    # The IMU's pose in base_frame: x y z, then roll pitch yaw or qx qy qz qw; else from TF
     mounting: ""
     # Publish odom_frame -> child frame on /tf
     publish_tf: true

@@ -8,7 +8,7 @@ from launch_ros.actions import Node
 
 from gyronet_ros.models.choice import NONE
 from gyronet_ros.nodes import launching
-from gyronet_ros.nodes.openvins import refuse_double_correction
+from gyronet_ros.nodes.openvins import camera_topics, refuse_double_correction
 
 ARGUMENTS = {
     **launching.GYRO_ARGUMENTS,
@@ -33,9 +33,12 @@ def nodes(values: dict[str, str]) -> list[Node]:
     # A step in the correction would break the filter's bias model, so a wrong one is held.
     actions = [launching.gyro_node(values, on_wrong_model="hold")]
     if values["recording"]:
-        actions.append(launching.replay_node(values, "imu/raw imu/clean"))
-        if root:
-            parameters |= {f"cam{n}_rostopic": f"{root}/cam{n}/image_raw" for n in (0, 1)}
+        # A bag's images keep their names, within the namespace. A folder's get the config's.
+        topics = camera_topics(config)
+        parameters |= {f"cam{n}_rostopic": f"{root}/{topic}" for n, topic in enumerate(topics)}
+        renamed = [(f"cam{n}/image_raw", topic) for n, topic in enumerate(topics)]
+        remappings = [(old, new) for old, new in renamed if old not in topics]
+        actions.append(launching.replay_node(values, "imu/raw imu/clean", remappings))
     openvins = Node(
         package="ov_msckf",
         executable="run_subscribe_msckf",

@@ -11,6 +11,7 @@ from gyronet_ros.ekf import output
 from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.ekf.state import CORE, POSITION, EkfState
+from gyronet_ros.errors import SettingError
 from gyronet_ros.imu.kalman import ATTITUDE, GYRO_BIAS, VELOCITY
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.rotations import exp
@@ -245,6 +246,38 @@ def test_setting_the_pose_moves_the_rest_of_the_path_rigidly():
                 ekf.set_pose(position, rotation)
         paths.append(ekf.odometry()[:3])
     np.testing.assert_allclose(paths[1], origin + turn @ paths[0], atol=1e-6)
+
+
+def test_what_a_set_pose_leaves_unknown_stays_as_it_is():
+    ekf = final(flight().imu, measured(flight()))
+    ekf.mounting = Mounting.parse("0.5 0 0.2 0 0 1")
+    before = ekf.odometry()
+    ekf.set_pose(np.array([5.0, 6.0, 7.0]), np.eye(3), np.diag([np.inf, np.inf, 1.0, np.inf]))
+    after = ekf.odometry()
+    np.testing.assert_allclose(after[:7], [*before[:2], 7, *before[3:7]], atol=1e-9)
+    old, new = (each[output.POSE_COVARIANCE][::7] for each in (before, after))
+    np.testing.assert_allclose(new, [*old[:2], 1.0, *old[3:]], rtol=1e-3)
+
+
+@pytest.mark.parametrize("size", [1e4, 1e200, np.inf, np.nan])
+def test_an_absurd_displacement_is_invalid(size):
+    displacements = measured(flight())
+    for stamp in list(displacements)[100:130]:
+        displacements[stamp] = displacements[stamp]._replace(vector=np.full(3, size))
+    ekf = final(flight().imu, displacements)
+    assert ekf.counts["invalid"] == 30
+    assert np.isfinite(ekf.odometry()).all()
+
+
+def test_a_mounting_as_urdf_gives_it():
+    mount = Mounting.parse("0.1, 0.2, 0.3, 0.4, -0.5, 2.6")
+    expected = Rotation.from_rotvec([0, 0, 2.6]) * Rotation.from_rotvec([0, -0.5, 0])
+    expected = expected * Rotation.from_rotvec([0.4, 0, 0])
+    np.testing.assert_allclose(mount.rotation_base_imu, expected.as_matrix(), atol=1e-12)
+    assert mount.imu_in_base.tolist() == [0.1, 0.2, 0.3]
+    for text, message in (("0 0 0 180 0 0", "degrees"), ("1 2 3", "roll pitch yaw")):
+        with pytest.raises(SettingError, match=message):
+            Mounting.parse(text)
 
 
 def test_a_gyro_models_prior_counts_the_same_whenever_it_arrives():

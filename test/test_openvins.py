@@ -1,12 +1,13 @@
 import pytest
 
 from gyronet_ros.errors import SettingError
-from gyronet_ros.nodes.openvins import refuse_double_correction
+from gyronet_ros.nodes.openvins import camera_topics, refuse_double_correction
 
 ESTIMATOR = """%YAML:1.0 # OpenCV's header
 calib_imu_intrinsics: false
 calib_imu_g_sensitivity: false
 relative_config_imu: "chain.yaml"
+relative_config_imucam: "cameras.yaml"
 """
 CHAIN = """%YAML:1.0
 imu0:
@@ -14,6 +15,16 @@ imu0:
   R_IMUtoGYRO: [[1, 0, 0], [0, 1, 0], [0, 0, 1.00]]
   Tg: [[0e0, 0, 0], [0, 0, 0], [0, 0, 0]]
 """
+CAMERAS = """%YAML:1.0
+cam1: {rostopic: /zed/right/image}
+cam0: {rostopic: /zed/left/image}
+"""
+
+
+def test_the_cameras_topics_are_the_configs(tmp_path):
+    (tmp_path / "estimator.yaml").write_text(ESTIMATOR)
+    (tmp_path / "cameras.yaml").write_text(CAMERAS)
+    assert camera_topics(tmp_path / "estimator.yaml") == ["zed/left/image", "zed/right/image"]
 
 
 @pytest.mark.parametrize(

@@ -178,7 +178,7 @@ class Harness:
             publisher.publish(data)
         return sent_at
 
-    def call(self, kind: Any, service: str) -> Any:
+    def call(self, kind: Any, service: str, request: Any = None) -> Any:
         """From a node of its own: spinning the probe would take its recorders' messages."""
         caller = rclpy.create_node("caller", context=self._context)
         client, executor = (
@@ -186,7 +186,7 @@ class Harness:
             SingleThreadedExecutor(context=self._context),
         )
         self.wait(client.service_is_ready, service)
-        answer = client.call_async(kind.Request())
+        answer = client.call_async(request or kind.Request())
         rclpy.spin_until_future_complete(caller, answer, executor, timeout_sec=PATIENCE)
         caller.destroy_node()
         return answer.result()

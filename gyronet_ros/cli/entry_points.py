@@ -32,9 +32,14 @@ def replay_node() -> None:
 
 def _run(name: str, module: str, interrupted: int = 0) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # On matrices this small, threads only spin.
+    # colcon's scripts set it. On Ubuntu 22.04 numba imports pkg_resources, which would then check
+    # every requirement, and can't match ruamel_yaml to ruamel.yaml.
+    vars(sys.modules["__main__"]).pop("__requires__", None)
     try:
         import_module(module).main()
     except (GyronetError, OSError, ModuleNotFoundError) as error:
         sys.exit(f"{name}: {describe(error)}")
+    except MemoryError:
+        sys.exit(f"{name}: out of memory")
     except KeyboardInterrupt:
         sys.exit(interrupted)

@@ -6,6 +6,7 @@ import sys
 import click
 
 from gyronet_ros import __version__
+from gyronet_ros.cli.compiling import compile_ahead
 from gyronet_ros.cli.learning import adapt, train
 from gyronet_ros.cli.live import benchmark, demo
 from gyronet_ros.cli.processing import correct, odometry
@@ -14,15 +15,26 @@ from gyronet_ros.cli.study import study
 
 
 @click.group(
-    commands=[inspect, correct, odometry, train, adapt, evaluate, benchmark, demo, study],
+    commands=[
+        inspect,
+        correct,
+        odometry,
+        train,
+        adapt,
+        evaluate,
+        benchmark,
+        demo,
+        study,
+        compile_ahead,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__)
 def gyronet() -> None:
     """Learned gyro correction and inertial odometry.
 
-    A RECORDING is an ASL folder, an IMU .csv, a ROS 1 or ROS 2 bag, a TUM-VIE, TLIO or OxIOD
-    sequence, or sim:SEED for a simulated flight.
+    A RECORDING is an ASL folder, an IMU .csv, a ROS 1 or ROS 2 bag, a PX4 .ulg, a TUM-VIE, TLIO
+    or OxIOD sequence, or sim:SEED for a simulated flight.
     """
 
 

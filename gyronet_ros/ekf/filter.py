@@ -33,6 +33,7 @@ LATENESS = SECOND // 2  # that a displacement may have
 UNAIDED = 3 * SECOND  # With neither displacements nor rest for this long, the pose runs away.
 INITIAL_TILT, INITIAL_SPEED = 0.08, 1.5  # rad and m/s, 1 sigma
 LOST_SPEED = 30.0  # m/s, 1 sigma: beyond it the linearisation is void, and levelling starts over.
+MAX_DISPLACEMENT = 1e3  # m
 LOCK_OUT = 15  # rejections in a row
 UNFAMILIAR_SIGMA = 1.5  # m: a displacement this unsure says nothing.
 MAX_BLIND_TIME = 3.0  # s
@@ -120,7 +121,8 @@ class Ekf:
     def fuse(self, displacement: Displacement) -> None:
         """At any time: one that is ahead of the IMU waits for it."""
         stamp, vector, covariance, _ = displacement
-        if not np.isfinite([*vector, *covariance.flat]).all() or stamp % UPDATE_PERIOD:
+        sound = (np.abs(vector) < MAX_DISPLACEMENT).all() and (np.abs(covariance) < 1e12).all()
+        if not sound or stamp % UPDATE_PERIOD:
             self.counts["invalid"] += 1
         elif stamp > self.stamp:
             while self._early and self._early[-1].stamp >= stamp:  # Time went back.
@@ -153,15 +155,21 @@ class Ekf:
     def set_pose(
         self, position: np.ndarray, rotation_world_base: np.ndarray, known: np.ndarray | None = None
     ) -> None:
-        """Set position and heading, with their (4, 4) covariance. Gravity keeps the tilt."""
+        """Set position and heading, with their (4, 4) covariance. Gravity keeps the tilt, and
+        what has an infinite variance stays as it is."""
+        known = np.zeros((4, 4)) if known is None else known
+        given = np.isfinite(known.diagonal())
         rotation = self.state.rotations[0] @ self.mounting.rotation_base_imu.T
         change = rotation_world_base @ rotation.T
         heading = np.arctan2(change[1, 0] - change[0, 1], change[0, 0] + change[1, 1])
-        turn = exp(np.array([0.0, 0.0, heading]))
-        origin = position + turn @ rotation @ self.mounting.imu_in_base
-        self.state.move_world(turn, origin, np.zeros((4, 4)) if known is None else known)
+        turn = exp(np.array([0.0, 0.0, heading * given[3]]))
+        arm = rotation @ self.mounting.imu_in_base
+        position = np.where(given[:3], position, self.state.part(POSITION) - arm)
+        self.state.move_world(turn, position + turn @ arm, known)
         self._force = turn @ self._force
-        self._lag[:], self.blind_time = 0.0, 0.0
+        self._lag[given[:3]] = 0.0
+        if given[:2].all():
+            self.blind_time = 0.0
 
     def _start(self, stamp: int, sample: np.ndarray) -> None:
         self.state = EkfState(self._slots)

@@ -65,7 +65,8 @@ class EkfState:
     def move_world(self, turn: np.ndarray, origin: np.ndarray, known: np.ndarray) -> None:
         """Turn the world about the vertical through the IMU, and move the IMU to `origin`.
 
-        The present heading and position get the (4, 4) covariance `known`.
+        The present heading and position get the (4, 4) covariance `known`, but for those whose
+        variance there is infinite: they keep what they have.
         """
         self.settle()
         clones = range(CORE, len(self.mean), CLONE)
@@ -82,7 +83,9 @@ class EkfState:
             freedom[first : first + 3, :3] = np.eye(3) * (first != VELOCITY)
             self.part(first)[:] = arm + origin * (first != VELOCITY)
         self.rotations[:] = turn @ self.rotations
-        change -= freedom @ change[[POSITION, POSITION + 1, POSITION + 2, ATTITUDE + 2]]
+        given = np.isfinite(known.diagonal())
+        freedom, known = freedom[:, given], known[given][:, given]
+        change -= freedom @ change[[POSITION, POSITION + 1, POSITION + 2, ATTITUDE + 2]][given]
         moved = change @ self.covariance @ change.T + freedom @ known @ freedom.T
         self.covariance[:] = 0.5 * (moved + moved.T)
 

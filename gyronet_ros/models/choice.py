@@ -1,17 +1,18 @@
-"""Which model each part comes from."""
+"""Which model each part comes from. The launch files ask too, and may have no numba."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gyronet_ros.displacement.model import DisplacementModel
 from gyronet_ros.errors import ModelError
-from gyronet_ros.gyro.model import GyroModel
 from gyronet_ros.models import tlio
 from gyronet_ros.models.backends import BackendSettings
-from gyronet_ros.models.displacement import load_displacement_model
-from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.models.store import DISPLACEMENT, GYRO, has_part, model_folder, shipped_names
 from gyronet_ros.settings import Settings, plain
+
+if TYPE_CHECKING:
+    from gyronet_ros.displacement.model import DisplacementModel
+    from gyronet_ros.gyro.model import GyroModel
 
 NONE = "none"
 
@@ -30,8 +31,10 @@ class ModelChoice(Settings):
             found += [path / GYRO, path / DISPLACEMENT, *tlio.export_files(path)]
         return found
 
-    def load_gyro(self, backend: BackendSettings | None = None) -> GyroModel | None:
+    def load_gyro(self, backend: BackendSettings | None = None) -> "GyroModel | None":
         """None unless one is asked for: a gyro model belongs to one physical IMU."""
+        from gyronet_ros.models.gyro import load_gyro_model
+
         name = self.gyro_model or self.model
         if not _is_named(name):
             return None
@@ -45,12 +48,18 @@ class ModelChoice(Settings):
             return _is_named(self.displacement_model)
         return _is_named(self.model) and _has_displacement(self.model)
 
-    def load_displacement(self, backend: BackendSettings | None = None) -> DisplacementModel:
+    def load_displacement(self, backend: BackendSettings | None = None) -> "DisplacementModel":
+        from gyronet_ros.models.displacement import load_displacement_model
+
         name = self.displacement_model or self.model
         if not _is_named(name):
-            names = ", ".join(shipped_names(DISPLACEMENT))
-            raise ModelError(f"odometry needs a model: set model to a folder, or one of {names}")
+            raise no_displacement_model()
         return load_displacement_model(name, backend)
+
+
+def no_displacement_model() -> ModelError:
+    names = ", ".join(shipped_names(DISPLACEMENT))
+    return ModelError(f"odometry needs a model: set model to a folder, or one of {names}")
 
 
 def _is_named(name: str) -> bool:

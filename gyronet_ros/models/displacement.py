@@ -45,7 +45,8 @@ def load_displacement_model(name: str, backend: BackendSettings | None = None) -
     if tlio.is_export(path):
         if backend.backend == "compiled":
             raise ModelError("a file from TLIO runs only on the torchscript back end")
-        file, spec = tlio.open_export(path)
+        file, rate, window, past = tlio.open_export(path)
+        spec = WindowSpec(GRAVITY_FRAME, rate, window, past, np.array([0.0, 0.0, 1.0]))
         return _scripted(DisplacementModel(_checked(spec, path), {}), file, backend.device)
     part = open_part(name, DISPLACEMENT)
     weights = part.weights()

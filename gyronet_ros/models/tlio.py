@@ -2,9 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
-from gyronet_ros.displacement.windows import GRAVITY_FRAME, WindowSpec
 from gyronet_ros.errors import ModelError
 from gyronet_ros.models.store import CARD_ERRORS, read_json, within_limit
 
@@ -22,7 +19,8 @@ def export_files(path: Path) -> list[Path]:
     return [path / PARAMETERS, *sorted(path.glob("*.pt"))]
 
 
-def open_export(path: Path) -> tuple[Path, WindowSpec]:
+def open_export(path: Path) -> tuple[Path, float, float, float]:
+    """The network, its rate in Hz, and the seconds of its window and of the past before that."""
     parameters, *files = export_files(path)
     files = [file for file in files if "checkpoint" not in file.name] or files
     if len(files) != 1:
@@ -36,5 +34,4 @@ def open_export(path: Path) -> tuple[Path, WindowSpec]:
             f"{path} is no model folder, and as a file from TLIO it needs a {PARAMETERS} "
             f"beside it with imu_freq, window_time and past_time: {error}"
         ) from error
-    spec = WindowSpec(GRAVITY_FRAME, rate, window, past, np.array([0.0, 0.0, 1.0]))
-    return within_limit(files[0]), spec
+    return within_limit(files[0]), rate, window, past

@@ -9,9 +9,9 @@ from nav_msgs.msg import Odometry
 
 from gyronet_ros.displacement.estimator import DisplacementEstimator
 from gyronet_ros.displacement.tuning import Tuner
+from gyronet_ros.ekf.rehearsal import rehearse_estimator
 from gyronet_ros.gyro.model_check import ANY_BIAS
 from gyronet_ros.imu.mounting import Mounting
-from gyronet_ros.imu.rehearsal import rehearsal
 from gyronet_ros.imu.rotations import quaternion
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted
@@ -34,9 +34,7 @@ class DisplacementNode(ImuNode):
         self._choice, tuning = self.declare(ModelChoice), self.declare(TuningSettings)
         model = self._choice.load_displacement(self.declare(BackendSettings))
         self._estimator = DisplacementEstimator(model)
-        for accepted in rehearsal(model.spec.window + model.spec.past + 0.2):
-            self._estimator.push(accepted)
-        quaternion(self._estimator.rotation_world_imu)
+        rehearse_estimator(self._estimator)
         self._published = 0
 
         self._tuner = None

@@ -1,5 +1,6 @@
 """imu/clean and imu/displacement in; odom and TF out."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,10 @@ from nav_msgs.msg import Odometry
 
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
 from gyronet_ros.ekf.filter import UNAIDED, Ekf
+from gyronet_ros.ekf.rehearsal import rehearse_ekf
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.errors import SettingError
 from gyronet_ros.imu.mounting import Mounting
-from gyronet_ros.imu.rehearsal import rehearsal
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity
 from gyronet_ros.nodes import wire
@@ -26,6 +27,7 @@ from gyronet_ros.nodes.tf_link import TfLink
 OWN_FRAME = "gyronet_imu"
 MAX_WINDOW = 4 * SECOND
 POSITION_AND_YAW = [0, 1, 2, 5]
+UNKNOWN_VARIANCE = np.array([1e6, 1e6, 1e6, 10.0])  # m^2 and rad^2: a kilometre, half a turn
 
 
 class EkfNode(ImuNode):
@@ -41,7 +43,7 @@ class EkfNode(ImuNode):
             raise SettingError("odom_frame must be set, and differ from base_frame")
         if output.mounting and not output.base_frame:
             raise SettingError("mounting needs base_frame, the frame in which it is given")
-        _rehearse(settings)
+        rehearse_ekf(settings)
         self._ekf = Ekf(settings, round(output.window * SECOND) or SECOND)
         self._ekf.mounting = Mounting.parse(output.mounting)
         self._mounted = bool(output.mounting or not output.base_frame)
@@ -75,6 +77,10 @@ class EkfNode(ImuNode):
             self._wanted_pose = None
             self._views.clear()
         odometry = ekf.odometry()
+        if not math.isfinite(odometry.sum()):
+            self.get_logger().error("the filter has diverged, and starts afresh")
+            self.reset()
+            return
         numbers = odometry.tobytes()
         self._odom.publish(wire.stamped(accepted.stamp, self._frames, numbers))
         if ekf.aided:
@@ -150,12 +156,10 @@ class EkfNode(ImuNode):
             self._ekf.expect_bias(sigma)
 
     def _on_set_pose(self, message: PoseWithCovarianceStamped) -> None:
-        known = np.reshape(message.pose.covariance, (6, 6))[POSITION_AND_YAW][:, POSITION_AND_YAW]
         try:
             if message.header.frame_id.lstrip("/") not in ("", self._output.odom_frame):
                 raise SettingError(f"its frame must be {self._output.odom_frame}")
-            if not np.isfinite(known).all() or np.linalg.eigvalsh(known + known.T)[0] < 0:
-                raise SettingError("its covariance is not positive semi-definite")
+            known = _position_and_heading(np.reshape(message.pose.covariance, (6, 6)))
             pose = Mounting.of(wire.pose_numbers(message.pose.pose))
         except SettingError as problem:
             self._pose_problem = f"the last set_pose was ignored: {problem}"
@@ -164,13 +168,17 @@ class EkfNode(ImuNode):
         self._wanted_pose = pose.imu_in_base, pose.rotation_base_imu, known
 
 
-def _rehearse(settings: EkfSettings) -> None:
-    ekf = Ekf(settings, 2 * UPDATE_PERIOD)
-    ekf.expect_bias(np.full(3, 1e-6))
-    for accepted in rehearsal(1.3):
-        ekf.push(accepted)
-        ekf.fuse(Displacement(accepted.stamp, np.zeros(3), np.eye(3), np.eye(3)))
-    ekf.odometry()
+def _position_and_heading(covariance: np.ndarray) -> np.ndarray:
+    """Their covariance, with an infinite variance for what the sender calls unknown."""
+    known = covariance[POSITION_AND_YAW][:, POSITION_AND_YAW]
+    unknown = known.diagonal() >= UNKNOWN_VARIANCE
+    known[unknown], known[:, unknown] = 0.0, 0.0
+    if (
+        not (np.abs(known) < UNKNOWN_VARIANCE[0]).all()
+        or np.linalg.eigvalsh(known + known.T)[0] < 0
+    ):
+        raise SettingError("its covariance is not positive semi-definite")
+    return known + np.diag(np.where(unknown, np.inf, 0.0))
 
 
 def main() -> None:

@@ -6,8 +6,8 @@ import numpy as np
 from geometry_msgs.msg import Vector3
 from sensor_msgs.msg import Imu
 
+from gyronet_ros.ekf.rehearsal import rehearse_cleaner
 from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner
-from gyronet_ros.imu.rehearsal import rehearsal
 from gyronet_ros.imu.rotations import quaternion
 from gyronet_ros.imu.stream import Accepted
 from gyronet_ros.imu.tracker import TrackerSettings
@@ -29,10 +29,7 @@ class GyroNode(ImuNode):
         self._settings, tracker = self.declare(CleanerSettings), self.declare(TrackerSettings)
         self._model = self._choice.load_gyro(self.declare(BackendSettings))
         self._cleaner = ImuCleaner(self._model, self._settings, tracker)
-        for accepted in rehearsal(1.3):
-            self._cleaner.clean(accepted)
-            self._cleaner.track(accepted)
-        quaternion(self._cleaner.rotation_world_imu)
+        rehearse_cleaner(self._cleaner)
         self._variance_scale = None if (reading.to_si == 1).all() else reading.to_si[::3] ** 2
         self._rate_noise = np.eye(3) * tracker.gyro_noise_density**2 * NOMINAL_RATE
         self._numbers: list[float] = []

@@ -1,6 +1,7 @@
-"""What the launch files share."""
+"""What the launch files share. `ros2 launch` may run outside the nodes' virtual environment, so
+nothing here imports numba or rosbags."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,10 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from gyronet_ros.errors import SettingError
+from gyronet_ros.models.choice import no_displacement_model
 
 Arguments = Mapping[str, tuple[str, str]]  # name: its default and its meaning
+Remappings = Sequence[tuple[str, str]]
 
 GYRO_ARGUMENTS: Arguments = {
     "imu_topic": ("imu/raw", "The IMU driver's topic"),
@@ -31,7 +34,7 @@ ODOMETRY_ARGUMENTS: Arguments = {
     "displacement_model": ("", "The displacement part alone"),
     "odom_frame": ("", "The fixed frame"),
     "base_frame": ("", "The child frame"),
-    "mounting": ("", "The IMU's pose in base_frame, 'x y z qx qy qz qw'; if empty, from TF"),
+    "mounting": ("", "The IMU's pose in base_frame, 'x y z roll pitch yaw'; else from TF"),
     "publish_tf": ("", "false to leave TF to another node"),
     "imu_yaml": ("", "The IMU's noise, in Kalibr's format"),
     "rviz": ("false", "true to open RViz"),
@@ -75,9 +78,7 @@ def odometry_nodes(values: Mapping[str, str]) -> list[Node]:
     from ament_index_python import get_package_share_directory
 
     if not (values["model"] or values["displacement_model"] or values["params_file"]):
-        from gyronet_ros.models.choice import ModelChoice
-
-        ModelChoice().load_displacement()  # Fails, and lists the choices.
+        raise no_displacement_model()
     frames = ("odom_frame", "base_frame", "mounting", "publish_tf", "imu_yaml")
     nodes = [
         _node("displacement_node", values, (*_BACKEND, "displacement_model"), {}),
@@ -89,14 +90,12 @@ def odometry_nodes(values: Mapping[str, str]) -> list[Node]:
     return nodes
 
 
-def replay_node(values: Mapping[str, str], wait_for: str) -> Node:
+def replay_node(values: Mapping[str, str], wait_for: str, remappings: Remappings = ()) -> Node:
     """The launch ends with it."""
     if not values["recording"]:
         raise SettingError("set recording:= to a folder, a bag or a file")
-    own = {**values, "use_sim_time": ""}
-    return _node(
-        "replay_node", own, tuple(REPLAY_ARGUMENTS), {"wait_for": wait_for}, on_exit=Shutdown()
-    )
+    own, names = {**values, "use_sim_time": ""}, (*REPLAY_ARGUMENTS, "gyro_unit", "accel_unit")
+    return _node("replay_node", own, names, {"wait_for": wait_for}, remappings, on_exit=Shutdown())
 
 
 def _node(
@@ -104,6 +103,7 @@ def _node(
     values: Mapping[str, str],
     names: tuple[str, ...],
     fixed: Mapping[str, Any],
+    remappings: Remappings = (),
     **options: Any,
 ) -> Node:
     parameters: dict[str, Any] = dict(fixed)
@@ -120,9 +120,11 @@ def _node(
     return Node(
         package="gyronet_ros",
         executable=executable,
+        # Unnamed, its parameters would go under /**, and lose to a file's under /**/NAME.
+        name=executable,
         namespace=values["namespace"],
         parameters=[*files, parameters],
-        remappings=[("imu/raw", values["imu_topic"])],
+        remappings=[("imu/raw", values["imu_topic"]), *remappings],
         output="screen",
         **options,
     )

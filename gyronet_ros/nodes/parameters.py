@@ -24,14 +24,16 @@ class TuningSettings(Settings):
     reference_topic: str = plain(
         "", "A nav_msgs/Odometry topic that tunes NET2 as it runs; off if empty"
     )
-    reference_mounting: str = plain("", "The IMU's pose in its child frame: x y z qx qy qz qw")
+    reference_mounting: str = plain("", "The IMU's pose in its child frame, written as mounting is")
 
 
 @dataclass(frozen=True)
 class OutputSettings(Settings):
     odom_frame: str = plain("odom", "The fixed frame; in a namespace, NAMESPACE/odom")
     base_frame: str = plain("", "The child frame; if empty, the IMU's own pose as gyronet_imu")
-    mounting: str = plain("", "The IMU's pose in base_frame: x y z qx qy qz qw; if empty, from TF")
+    mounting: str = plain(
+        "", "The IMU's pose in base_frame: x y z, then roll pitch yaw or qx qy qz qw; else from TF"
+    )
     publish_tf: bool = plain(True, "Publish odom_frame -> child frame on /tf")
     publish_clones: bool = plain(False, "Publish the clones and their sigmas on ~/clones")
     path_length: int = number(1000, 1, 100_000, "Poses kept on ~/path, five a second")

@@ -14,6 +14,7 @@ from sensor_msgs.msg import Image, Imu
 
 from gyronet_ros.errors import SettingError
 from gyronet_ros.imu.samples import SECOND
+from gyronet_ros.imu.stream import Units
 from gyronet_ros.nodes import wire
 from gyronet_ros.nodes.parameters import ReplaySettings
 from gyronet_ros.nodes.runtime import OUTPUT, TICK, LoopNode, run_node
@@ -32,7 +33,8 @@ class ReplayNode(LoopNode):
         self._settings = settings = self.declare(ReplaySettings)
         if not settings.recording:
             raise SettingError("set the recording parameter to a folder, a bag or a file")
-        self._recording = open_recording(settings.recording, settings.bag_topic or None)
+        topic, units = settings.bag_topic or None, self.declare(Units)
+        self._recording = open_recording(settings.recording, topic, units=units)
         next(self._recording.chunks())  # An unreadable file fails now, not after the wait.
         self._truth = self._recording.reference()
         self._imu = self.create_publisher(Imu, "imu/raw", OUTPUT)
@@ -40,6 +42,8 @@ class ReplayNode(LoopNode):
         self._clock_out = settings.publish_clock and self.create_publisher(Clock, "/clock", 1)
         topics = self._recording.camera_topics() if settings.cameras else []
         self._cameras = {topic: self.create_publisher(Image, topic, 10) for topic in topics}
+        if names := [publisher.topic_name for publisher in self._cameras.values()]:
+            self.get_logger().info(f"images go to {', '.join(names)}")
 
     def run(self) -> None:
         self.loop.add_node(self)

@@ -1,6 +1,7 @@
 """What all nodes share: parameters from settings, a lean loop, and a clean exit."""
 
 import gc
+import logging
 import signal
 import time
 from collections.abc import Callable, Iterator
@@ -23,10 +24,23 @@ from gyronet_ros.settings import SomeSettings, default_of, described
 
 TICK = 0.2  # s
 # Best effort hears every publisher, and reliable serves every subscriber. The depth is the bound
-# on each queue: beyond it, the oldest samples are lost.
+# on each queue: beyond it, the oldest samples are lost. It is filled by a thread of this process,
+# so it holds nothing while the whole process is stopped: see docs/nodes.md.
 INPUT = QoSProfile(depth=2000, reliability=ReliabilityPolicy.BEST_EFFORT)
 OUTPUT = QoSProfile(depth=200, reliability=ReliabilityPolicy.RELIABLE)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class _ToRosLog(logging.Handler):
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            self._logger.warning(record.getMessage())
+        else:
+            self._logger.info(record.getMessage())
 
 
 class LoopNode(Node):
@@ -34,6 +48,8 @@ class LoopNode(Node):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
+        logging.getLogger("gyronet_ros").addHandler(_ToRosLog(self))
+        logging.getLogger("gyronet_ros").setLevel(logging.INFO)
         self.stopping = False
         self.loop = _executor(self.declare(LoopSettings))
 

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from contextlib import suppress
 from functools import partial
 
 from rclpy.node import Node
@@ -10,6 +11,7 @@ from rclpy.serialization import deserialize_message
 from rclpy.time import Time
 from tf2_msgs.msg import TFMessage
 
+from gyronet_ros.errors import SettingError
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.nodes import wire
 
@@ -64,8 +66,10 @@ class TfLink:
         if not self._buffer.can_transform(self._child, imu_frame, Time()):
             return None
         found = self._buffer.lookup_transform(self._child, imu_frame, Time())
-        self._buffer = None
-        return Mounting.of(wire.pose_numbers(found.transform))
+        with suppress(SettingError):  # The node goes on saying that it has none.
+            mounting, self._buffer = Mounting.of(wire.pose_numbers(found.transform)), None
+            return mounting
+        return None
 
     def _on_tf(self, static: bool, data: bytes) -> None:
         if not self._buffer and self._frames[1] not in data:

@@ -118,6 +118,15 @@ def test_a_wrong_model_is_told_and_no_longer_applied(harness):
     np.testing.assert_allclose(rig.clean.imu().gyro[1000:], rest.gyro[1000:], atol=1e-12)
 
 
+def test_a_short_stop_of_the_whole_process_loses_nothing(harness):
+    rig = Rig(harness, GYRO_NODE, qos=qos_profile_sensor_data)
+    rig.nodes["gyro_node"].popen.send_signal(signal.SIGSTOP)
+    for stamp, sample in IMU[:400]:
+        rig.publisher.publish(wire.bare_imu(stamp, b"imu", sample.tolist()))
+    rig.nodes["gyro_node"].popen.send_signal(signal.SIGCONT)
+    harness.wait(lambda: len(rig.clean.data) == 400, "all the samples", 20)
+
+
 def test_overload_loses_the_oldest_samples_and_counts_them(harness):
     rig, imu = Rig(harness, GYRO_NODE), flight(0, 30.0).imu
     rig.play(imu[:200])

@@ -1,18 +1,26 @@
 """The launch files under a real `ros2 launch`. They need the package built and sourced."""
 
+import os
 import shutil
+from importlib.util import find_spec
 
+import numpy as np
 import pytest
+import yaml
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import Imu
-from support import flight
-from test_openvins import CHAIN, ESTIMATOR
+from rcl_interfaces.srv import GetParameters
+from sensor_msgs.msg import Image, Imu
+from support import ROOT, BagBuilder, flight
+from test_openvins import CAMERAS, CHAIN, ESTIMATOR
+from test_replay import RECORDING, asl_folder
 
 from gyronet_ros.nodes import wire
 from gyronet_ros.nodes.runtime import OUTPUT
 
-pytest.importorskip("launch_ros")
-pytestmark = pytest.mark.skipif(not shutil.which("ros2"), reason="there is no ros2 command")
+# Not by importing launch, which would take over this process' logging.
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("ros2") and find_spec("launch_ros")), reason="there is no ros2 launch"
+)
 
 
 def launch(harness, name, *arguments):
@@ -42,6 +50,64 @@ def test_a_live_imu_in_a_namespace(harness, name, kind, topic, nodes, count):
     assert len(output.data) == count
     assert process.stop() == 0
     assert process.output().count("finished cleanly") == nodes
+
+
+def parameter(harness, node, name):
+    request = GetParameters.Request(names=[name])
+    return harness.call(GetParameters, f"{node}/get_parameters", request).values[0].string_value
+
+
+@pytest.mark.parametrize("namespace", ["", "/robot"])
+def test_arguments_win_over_the_file_and_the_file_over_defaults(harness, namespace, tmp_path):
+    text = (ROOT / "config/gyronet.yaml").read_text().replace('frame_id: ""', 'frame_id: "mine"')
+    (tmp_path / "params.yaml").write_text(text)
+    arguments = [
+        "gyro_unit:=deg/s",
+        "stamp_source:=arrival",
+        f"params_file:={tmp_path}/params.yaml",
+    ]
+    harness.wait_ready(
+        launch(harness, "gyro", *arguments, *[f"namespace:={namespace}"] * bool(namespace))
+    )
+    for name, value in (("gyro_unit", "deg/s"), ("stamp_source", "arrival"), ("frame_id", "mine")):
+        assert parameter(harness, f"{namespace}/gyro_node", name) == value
+
+
+@pytest.fixture
+def openvins(harness, tmp_path):
+    """A config, and in OpenVINS' place a program that keeps the parameters that it is given."""
+    for name, text in (("estimator", ESTIMATOR), ("chain", CHAIN), ("cameras", CAMERAS)):
+        (tmp_path / f"{name}.yaml").write_text(text)
+    marker = tmp_path / "share/ament_index/resource_index/packages/ov_msckf"
+    program = tmp_path / "lib/ov_msckf/run_subscribe_msckf"
+    for path in (marker, program):
+        path.parent.mkdir(parents=True)
+        path.write_text(
+            '#!/bin/sh\nwhile [ "$1" != --params-file ]; do shift; done\ncp "$2" "$0.yaml"'
+        )
+    program.chmod(0o755)
+    harness.environment["AMENT_PREFIX_PATH"] = f"{tmp_path}:{os.environ['AMENT_PREFIX_PATH']}"
+    return program.with_suffix(".yaml")
+
+
+@pytest.mark.parametrize("kind", ["folder", "bag"])
+def test_openvins_gets_its_images_and_a_held_correction(harness, openvins, kind, tmp_path):
+    imu = RECORDING.imu
+    bag = BagBuilder(tmp_path / "bag").imu(imu).images(imu.stamps[::10], "/zed/left/image")
+    recording = bag.write() if kind == "bag" else asl_folder(tmp_path / "flight")
+    arguments = [f"recording:={recording}", f"config_path:={tmp_path}/estimator.yaml"]
+    arguments += ["namespace:=robot", f"params_file:={ROOT}/config/gyronet.yaml"]
+    process = launch(harness, "openvins", *arguments)
+    harness.wait(lambda: "gyro_node]: ready" in process.output(), "gyro_node")
+    assert parameter(harness, "/robot/gyro_node", "on_wrong_model") == "hold"
+    (given,) = (x["ros__parameters"] for x in yaml.safe_load(openvins.read_text()).values())
+    images, clean = (
+        harness.record(Image, given["cam0_rostopic"]),
+        harness.record(Imu, given["imu0_rostopic"]),
+    )
+    assert "Traceback" not in ended(harness, process)
+    assert np.array_equal(images.stamps(), imu.stamps[::10])
+    assert np.array_equal(clean.stamps(), imu.stamps)
 
 
 def test_replay_runs_odometry_and_ends_with_the_recording(harness):

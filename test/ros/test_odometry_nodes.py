@@ -1,4 +1,5 @@
 import signal
+import sys
 
 import numpy as np
 import pytest
@@ -137,6 +138,22 @@ class TestOneRunningStack:
         rig.play(IMU[600:700])
         np.testing.assert_allclose(rig.odom.poses()[-1], [5, 0, 0, 0, 0, 0.6, 0.8], atol=0.02)
         assert rig.odom.messages()[-1].pose.covariance[0] == pytest.approx(4.0, abs=0.01)
+
+    @pytest.mark.parametrize("unknown", [1e14, sys.float_info.max, float("inf")])
+    def test_what_set_pose_calls_unknown_stays_as_it_is(self, rig, unknown):
+        publisher = rig.harness.node.create_publisher(PoseWithCovarianceStamped, "set_pose", 1)
+        rig.harness.connect(publisher)
+        rig.play(IMU[:600])
+        message = PoseWithCovarianceStamped()
+        message.pose.pose.position.x = message.pose.pose.position.z = 5.0
+        message.pose.pose.orientation.z, message.pose.pose.orientation.w = 0.6, 0.8
+        message.pose.covariance[14::7] = unknown
+        publisher.publish(message)
+        rig.harness.idle(0.5)
+        rig.play(IMU[600:780])
+        np.testing.assert_allclose(rig.odom.poses()[-1], [5, 0, 0, 0, 0, 0, 1], atol=0.02)
+        assert np.isfinite(rig.odom.messages()[-1].pose.covariance).all()
+        assert len(rig.tf.data) == 280
 
     def test_a_stalled_subscriber_never_blocks_the_gyro_node(self, rig):
         rig.nodes["ekf_node"].popen.send_signal(signal.SIGSTOP)

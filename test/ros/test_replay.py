@@ -54,6 +54,15 @@ def test_replay_waits_and_then_plays_everything(harness, write, tmp_path):
     assert clock.data
 
 
+@pytest.mark.parametrize(("unit", "factor"), [("rad/s", np.pi / 180), ("deg/s", 1.0)])
+def test_a_headers_unit_is_converted_once(harness, tmp_path, unit, factor):
+    path, imu = save_csv(tmp_path / "imu.csv", RECORDING.imu[:50]), harness.record(Imu, "imu/raw")
+    path.write_text(path.read_text().replace("rad s^-1", "deg/s"))
+    harness.start("replay_node", {"recording": str(path), "gyro_unit": unit})
+    harness.wait(lambda: len(imu.data) == 50, "the samples")
+    np.testing.assert_allclose(imu.imu().gyro, factor * RECORDING.imu.gyro[:50])
+
+
 def test_replay_loops_until_ctrl_c(harness):
     imu = harness.record(Imu, "imu/raw")
     node = harness.start("replay_node", {"recording": "sim:0:2", "rate": 5.0, "loop": True})

@@ -1,0 +1,46 @@
+"""Input that makes an estimator load its compiled code before the first real sample."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gyronet_ros.displacement.estimator import DisplacementEstimator
+from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
+from gyronet_ros.ekf.filter import Ekf
+from gyronet_ros.ekf.settings import EkfSettings
+from gyronet_ros.gyro.cleaner import ImuCleaner
+from gyronet_ros.imu.plausibility import Doubt
+from gyronet_ros.imu.rotations import quaternion
+from gyronet_ros.imu.samples import GRAVITY, SECOND
+from gyronet_ros.imu.stream import Accepted, StreamGuard
+
+
+def rehearse_cleaner(cleaner: ImuCleaner) -> None:
+    for accepted in _rehearsal(1.3):
+        cleaner.clean(accepted)
+        cleaner.track(accepted)
+    quaternion(cleaner.rotation_world_imu)
+
+
+def rehearse_estimator(estimator: DisplacementEstimator) -> None:
+    for accepted in _rehearsal(estimator.model.spec.window + estimator.model.spec.past + 0.2):
+        estimator.push(accepted)
+    quaternion(estimator.rotation_world_imu)
+
+
+def rehearse_ekf(settings: EkfSettings) -> None:
+    ekf = Ekf(settings, 2 * UPDATE_PERIOD)
+    ekf.expect_bias(np.full(3, 1e-6))
+    for accepted in _rehearsal(1.3):
+        ekf.push(accepted)
+        ekf.fuse(Displacement(accepted.stamp, np.zeros(3), np.eye(3), np.eye(3)))
+    ekf.odometry()
+
+
+def _rehearsal(seconds: float) -> Iterator[Accepted]:
+    """A rest at 50 Hz, with a doubtful sample, that ends in a gap."""
+    guard, steps = StreamGuard(), round(50 * seconds)
+    for step in (*range(steps), steps + 50, steps + 51):
+        sample = np.array([0.0, 0.0, 0.0, 0.0, 0.0, GRAVITY])
+        for accepted in guard.push(SECOND + step * SECOND // 50, sample):
+            yield accepted._replace(doubt=Doubt(1e-9, 1e-9, False)) if step == 5 else accepted
