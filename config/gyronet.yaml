@@ -19,6 +19,16 @@
     gyro_unit: "rad/s"
     # Unit of the input's acceleration (m/s^2, g)
     accel_unit: "m/s^2"
+    # reversed if it reads -g along up (normal, reversed)
+    accel_sign: "normal"
+    # Gyro white noise, rad/s/sqrt(Hz) (1e-06 to 0.1)
+    gyro_noise_density: 0.0003
+    # Bias drift at rest, rad/s^2/sqrt(Hz) (1e-08 to 0.01)
+    gyro_random_walk: 4.0e-05
+    # The IMU's delay beyond about one sample, if known, s (0 to 0.1)
+    latency: 0.0
+    # A steady turn this far from the known bias is never taken for drift, rad/s (0 to 1)
+    slowest_turn: 0.02
 
 /**/gyro_node:
   ros__parameters:
@@ -29,18 +39,6 @@
     # disable fades the correction out, or onto the first rest's bias; hold never moves it (disable,
     # hold, ignore)
     on_wrong_model: "disable"
-    # Gyro white noise, rad/s/sqrt(Hz) (1e-06 to 0.1)
-    gyro_noise_density: 0.0003
-    # Drift of the gyro's bias, rad/s^2/sqrt(Hz) (1e-08 to 0.01)
-    gyro_random_walk: 4.0e-05
-    # Gyro bias to expect without a model, 1 sigma, rad/s; a model knows its own (1e-06 to 1)
-    initial_bias: 0.01
-    # How freely the vehicle changes speed, m/s*sqrt(s); higher trusts the gyro (0.001 to 100)
-    velocity_noise: 0.3
-    # How far the IMU's filter delays its samples, s; used without a model (0 to 0.1)
-    latency: 0.003
-    # A steady turn this far from the known bias is never taken for rest, rad/s (0 to 1)
-    slowest_turn: 0.005
 
 /**/displacement_node:
   ros__parameters:
@@ -48,6 +46,8 @@
     reference_topic: ""
     # The IMU's pose in its child frame, written as mounting is
     reference_mounting: ""
+    # The IMU's pose in the frame of the model's training IMU, written as mounting is
+    remounting: ""
 
 /**/ekf_node:
   ros__parameters:
@@ -83,8 +83,6 @@
     initial_accel_bias: 0.1
     # Without a gyro model, 1 sigma, rad/s (1e-06 to 1)
     initial_gyro_bias: 0.01
-    # A steady turn this far from the known bias is never taken for rest, rad/s (0 to 1)
-    slowest_turn: 0.005
     # Number of successive displacements that share one error (1 to 10000)
     overlap_inflation: 25.0
     # Share of a displacement's variance that stays, fixed to the IMU's axes (0 to 0.99)

@@ -12,8 +12,12 @@ AT = 1600  # The sample that a fault hits: in flight, 8 s in.
 class Fault(NamedTuple):
     imu: ImuSeries
     kept: np.ndarray  # The input's rows that must come out, in order.
-    says: str = ""
+    says: str | None  # None: nothing is lost, so nothing may be said.
     harm: float = 0.3  # m that RTE5 may grow by
+
+    def is_told_in(self, output):
+        notes = [line for line in output.splitlines() if not line.startswith("wrote")]
+        return self.says in output if self.says else not notes
 
 
 def _changed(imu, says, stamp=None, value=None, **options):
@@ -31,7 +35,7 @@ def _without(imu, count, says, harm):
 
 
 def _restamped(imu, shifts):
-    return Fault(ImuSeries(imu.stamps + shifts, imu.samples), np.arange(len(imu)), harm=0.9)
+    return Fault(ImuSeries(imu.stamps + shifts, imu.samples), np.arange(len(imu)), None, harm=0.9)
 
 
 def _saturated(imu):

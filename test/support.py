@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.evaluation.trajectory_metrics import Comparison
 from gyronet_ros.imu.poses import PoseSeries
+from gyronet_ros.imu.rotations import integrate
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 from gyronet_ros.imu.stream import StreamGuard
 from gyronet_ros.models.displacement import load_displacement_model
@@ -35,6 +36,32 @@ def steady(seconds, gyro=(0, 0, 0), accel=(0, 0, GRAVITY), rate=100, noise=1.0):
     sigmas = noise * np.repeat([1.7e-4, 2e-3], 3) * np.sqrt(rate)
     samples = np.random.default_rng(0).normal([*gyro, *accel], sigmas, (count, 6))
     return ImuSeries(FIRST_STAMP + np.arange(count) * (SECOND // rate), samples)
+
+
+def moving(rates, accelerations=(0.0, 0.0, 0.0), rate=100):
+    """A sound IMU with these true rates, and accelerations in the world frame. It starts level."""
+    noise = steady(len(rates) / rate, accel=(0, 0, 0), rate=rate)
+    attitudes = Rotation.from_matrix(integrate(noise.seconds, np.asarray(rates, dtype=float)))
+    accelerations = np.broadcast_to(accelerations, (len(rates), 3))
+    forces = attitudes.inv().apply(accelerations + [0, 0, GRAVITY])
+    positions = np.cumsum(np.cumsum(accelerations, axis=0), axis=0) / rate**2
+    imu = ImuSeries(noise.stamps, noise.samples + np.hstack([rates, forces]))
+    return Referenced.of("moving", imu, PoseSeries(noise.stamps, positions, attitudes.as_quat()))
+
+
+def tumbling(seconds, start=4.0, stop=np.inf, size=0.6):
+    """Turns about all axes, between two rests."""
+    times = np.arange(round(100 * seconds))[:, None] / 100
+    share = np.clip(np.minimum(times - start, stop - times), 0, 1)
+    return moving(size * share * np.sin(times * [0.9, 1.3, 0.5] + [0, 1, 2]))
+
+
+def attitude_errors(recording, quaternions):
+    """In degrees: the tilt's, and the heading's since the first sample."""
+    apart = Rotation.from_quat(quaternions) * recording.truth.rotations.inv()
+    headings = np.unwrap(2 * np.arctan2(*apart.as_quat().T[2:]))
+    tilts = np.arccos(apart.as_matrix()[:, 2, 2].clip(-1, 1))
+    return np.degrees(tilts), np.degrees(np.abs(headings - headings[0]))
 
 
 def in_a_row(*parts):
@@ -89,6 +116,8 @@ def execute(*arguments, **options):
 class BagBuilder:
     """Writes a ROS 1 bag if the path ends in .bag, else a ROS 2 bag."""
 
+    ORIENTATION = 0.0, 0.6, 0.0, 0.8
+
     def __init__(self, path, storage="SQLITE3", compression=None):
         self.ros1 = path.suffix == ".bag"
         self.types = get_typestore(Stores.ROS1_NOETIC if self.ros1 else Stores.ROS2_HUMBLE)
@@ -106,11 +135,11 @@ class BagBuilder:
         self.messages.append((int(arrival), topic, message))
         return self
 
-    def imu(self, imu, topic="/imu0", zero_stamps=False):
+    def imu(self, imu, topic="/imu0", zero_stamps=False, frame="imu4"):
         for stamp, sample in imu:
             gyro, accel = (self.new("geometry_msgs/Vector3", *x) for x in sample.reshape(2, 3))
-            header = self.header(0 if zero_stamps else stamp, "imu4")
-            orientation = self.new("geometry_msgs/Quaternion", 0.0, 0.6, 0.0, 0.8)
+            header = self.header(0 if zero_stamps else stamp, frame)
+            orientation = self.new("geometry_msgs/Quaternion", *self.ORIENTATION)
             fields = (orientation, np.full(9, 1.0), gyro, np.full(9, 2.0), accel, np.full(9, 3.0))
             self.add(topic, stamp, self.new("sensor_msgs/Imu", header, *fields))
         return self

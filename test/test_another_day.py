@@ -5,11 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import flight, in_a_row, run_odometry, steady, stream, trajectory_scores
+from scipy.spatial.transform import Rotation
+from support import (
+    attitude_errors,
+    flight,
+    in_a_row,
+    run_odometry,
+    steady,
+    stream,
+    trajectory_scores,
+    tumbling,
+)
 
 from gyronet_ros.evaluation.attitude_metrics import aoe
-from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner, clean_series
+from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner
+from gyronet_ros.gyro.series import AttitudeLog, clean_series
 from gyronet_ros.imu.samples import SECOND, ImuSeries
+from gyronet_ros.imu.stream import StreamGuard
 from gyronet_ros.imu.tracker import AttitudeTracker, BiasPrior, TrackerSettings
 from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.recordings.simulator import SensorErrors, simulate_flight
@@ -67,13 +79,40 @@ def test_after_the_start_imu_clean_is_never_moved():
     assert "imu/clean keeps" in cleaner.doubt
 
 
-@pytest.mark.parametrize("turn", [0.012, 0.03, 0.2])
-def test_a_turn_from_the_first_sample_is_not_another_day(turn):
+def turning(seconds, turn):
     errors = SensorErrors()
-    imu = steady(8, errors.gyro_scale @ [0, 0, turn] + errors.gyro_bias, rate=200)
-    cleaned = clean_series(imu, load_gyro_model("demo"))
+    return steady(seconds, errors.gyro_scale @ [0, 0, turn] + errors.gyro_bias, rate=200)
+
+
+@pytest.mark.parametrize("turn", [0.06, 0.2])
+def test_a_brisk_turn_from_the_first_sample_is_not_another_day(turn):
+    cleaned = clean_series(turning(8, turn), load_gyro_model("demo"))
     for rates in (cleaned.clean, cleaned.tracked):
         assert rates[-400:, 2].mean() == pytest.approx(turn, abs=0.003)
+
+
+@pytest.mark.parametrize("turn", [0.012, 0.02, 0.03, -0.03])
+def test_a_slow_first_turn_is_taken_back_when_it_ends(turn):
+    cleaned = clean_series(in_a_row(turning(6, turn), turning(12, 0.0)), load_gyro_model("demo"))
+    for rates in (cleaned.clean, cleaned.tracked):
+        assert abs(rates[-400:, 2].mean()) < 0.002
+    headings = np.arctan2(cleaned.rotations[:, 1, 0], cleaned.rotations[:, 0, 0])
+    assert headings[-1] == pytest.approx(6 * turn, abs=0.015)
+    assert np.abs(np.diff(headings)).max() < 0.004
+
+
+def test_a_wrong_model_is_withdrawn_without_a_jump_and_its_heading_taken_back():
+    recording = tumbling(40.0, start=-1.0, stop=25.0)
+    cleaner = ImuCleaner(load_gyro_model("euroc"))
+    guard = StreamGuard()
+    rotations = [
+        x.rotation_world_imu for x in AttitudeLog(cleaner, guard).run(guard.run([recording.imu]))
+    ]
+    assert cleaner.wrong_model
+    errors = Rotation.from_matrix(rotations) * recording.truth.rotations.inv()
+    assert np.degrees((errors[1:] * errors[:-1].inv()).magnitude()).max() < 0.5
+    tilts, headings = attitude_errors(recording, Rotation.from_matrix(rotations).as_quat())
+    assert max(tilts[-1], headings[-1]) < 3
 
 
 def test_a_late_first_rest_still_mends_the_vertical():

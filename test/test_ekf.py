@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from scipy.stats import chi2
-from support import flight, in_a_row, steady, stream, turned
+from support import flight, in_a_row, odometer, steady, stream, turned
 
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
 from gyronet_ros.ekf import output
@@ -131,6 +131,24 @@ def test_nees_lies_within_its_chi_square_bounds():
         scores.append(error @ np.linalg.solve(values[output.POSE_COVARIANCE].reshape(6, 6), error))
     low, high = chi2.ppf([0.005, 0.995], 6 * runs) / runs
     assert low < np.mean(scores) < high
+
+
+@pytest.mark.parametrize("gyro", [True, False])
+def test_with_the_shipped_settings_and_model_nees_is_not_too_high(gyro):
+    """They allow for real errors, which a simulated flight lacks: hence the lower limit."""
+    scores, runs = [], 12
+    for seed in range(100, 100 + runs):
+        imu, truth = simulate_flight(seed, 30.0)
+        estimator = odometer(gyro=gyro)
+        for count, stamp in enumerate(estimator.run(stream(imu))):
+            if not count:
+                start = truth.at(np.array([stamp]))[0]
+                estimator.ekf.set_pose(start.positions[0], start.rotations[0].as_matrix())
+        values = estimator.ekf.odometry()
+        turn = (truth.rotations[-1] * Rotation.from_quat(values[3:7]).inv()).as_rotvec()
+        error = np.r_[truth.positions[-1] - values[:3], turn]
+        scores.append(error @ np.linalg.solve(values[output.POSE_COVARIANCE].reshape(6, 6), error))
+    assert 6 / 3**2 < np.mean(scores) < chi2.ppf(0.995, 6 * runs) / runs
 
 
 def test_displacements_never_reveal_the_heading():

@@ -16,7 +16,7 @@ from support import (
 
 from gyronet_ros.ekf import output
 from gyronet_ros.errors import RecordingError
-from gyronet_ros.gyro.cleaner import clean_series
+from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 from gyronet_ros.imu.stream import Continuity, StreamGuard
 from gyronet_ros.models.gyro import load_gyro_model
@@ -36,13 +36,17 @@ def sound():
 def test_a_fault_is_told_and_costs_little(name, sound, gyronet, tmp_path):
     fault = FAULTS[name](RECORDING.imu)
     source, kept = save_csv(tmp_path / "in.csv", fault.imu), fault.imu[fault.kept]
-    assert fault.says in gyronet("correct", source, "--model", "demo", "-o", tmp_path / "out.csv")
+    assert fault.is_told_in(
+        gyronet("correct", source, "--model", "demo", "-o", tmp_path / "out.csv")
+    )
     written = load_csv(tmp_path / "out.csv")
     assert np.array_equal(written.stamps, kept.stamps)
     assert np.array_equal(written.accel, kept.accel)
     np.testing.assert_allclose((written.gyro - kept.gyro)[-1000:], sound[0][-1000:], atol=1e-3)
 
-    assert fault.says in gyronet("odometry", source, "--model", "demo", "-o", tmp_path / "out.tum")
+    assert fault.is_told_in(
+        gyronet("odometry", source, "--model", "demo", "-o", tmp_path / "out.tum")
+    )
     stamps, poses = load_tum(tmp_path / "out.tum")
     assert stamps[-1] == kept.stamps[-1]
     assert trajectory_scores(stamps, poses, RECORDING.truth).rte5 < sound[1].rte5 + fault.harm
@@ -120,7 +124,7 @@ def test_any_stream_gives_finite_increasing_outputs_with_valid_covariances(seed)
         estimator.ekf.push(accepted._replace(sample=clean))
         tracker = estimator.cleaner.tracker
         assert np.isfinite(
-            [*clean, *estimator.cleaner.rates, *tracker.rotation_world_imu.flat]
+            [*clean, *estimator.cleaner.tracker.rates, *tracker.rotation_level_imu.flat]
         ).all()
         for prediction in estimator.estimator.push(accepted._replace(sample=clean)):
             np.linalg.cholesky(prediction.displacement.covariance)
@@ -129,7 +133,7 @@ def test_any_stream_gives_finite_increasing_outputs_with_valid_covariances(seed)
         if count % 7 == 0:
             values = estimator.ekf.odometry()
             assert np.isfinite(values).all()
-            np.linalg.cholesky(tracker.attitude_covariance)
+            np.linalg.cholesky(tracker.orientation()[1])
             for part in (output.POSE_COVARIANCE, output.TWIST_COVARIANCE):
                 np.linalg.cholesky(values[part].reshape(6, 6))
     assert count > 2000

@@ -11,6 +11,7 @@ import yaml
 from support import ROOT
 
 import gyronet_ros
+from gyronet_ros.displacement.remounting import RemountingSettings
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.gyro.cleaner import CleanerSettings
 from gyronet_ros.imu.compiled import COMPILED_FOLDERS
@@ -32,9 +33,9 @@ ON_A_ROBOT = LAYERS[: LAYERS.index("recordings")]
 SOURCES = sorted((ROOT / "gyronet_ros").rglob("*.py"))
 ROS = re.compile(r"(rclpy|launch|launch_ros|tf2_ros|ament_\w+|\w+_(msgs|srvs|interfaces)(_py)?)\b")
 PARAMETERS = {
-    "/**": [ModelChoice, BackendSettings, parameters.LoopSettings, Units],
-    "/**/gyro_node": [parameters.InputSettings, CleanerSettings, TrackerSettings],
-    "/**/displacement_node": [parameters.TuningSettings],
+    "/**": [ModelChoice, BackendSettings, parameters.LoopSettings, Units, TrackerSettings],
+    "/**/gyro_node": [parameters.InputSettings, CleanerSettings],
+    "/**/displacement_node": [parameters.TuningSettings, RemountingSettings],
     "/**/ekf_node": [parameters.OutputSettings, EkfSettings],
     "/**/replay_node": [parameters.ReplaySettings],
 }
@@ -145,7 +146,7 @@ def test_the_shipped_yaml_holds_the_defaults(node):
     }
     defaults.pop("odom_frame", None)  # It depends on the namespace.
     if node == "/**/gyro_node":  # replay_node shares them.
-        del defaults["gyro_unit"], defaults["accel_unit"]
+        del defaults["gyro_unit"], defaults["accel_unit"], defaults["accel_sign"]
     assert listed == defaults
 
 

@@ -13,7 +13,8 @@ from gyronet_ros.evaluation import gyro_evaluation as gyro
 from gyronet_ros.evaluation import odometry_evaluation as odometry
 from gyronet_ros.evaluation.attitude_metrics import aoe, integrated, score_attitude
 from gyronet_ros.evaluation.tables import mean_scores
-from gyronet_ros.gyro.cleaner import ImuCleaner, clean_series
+from gyronet_ros.gyro.cleaner import ImuCleaner
+from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.models.gyro import load_gyro_model

@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 from support import flight, in_a_row, steady, stream, turned
 
 from gyronet_ros.evaluation.attitude_metrics import aoe
-from gyronet_ros.gyro.cleaner import clean_series
+from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
 
@@ -24,7 +24,7 @@ def test_a_rest_gives_the_bias_and_the_tilt_in_any_mounting(vector):
     tracker = tracked(turned(steady(10, BIAS), mounting))
     assert tracker.at_rest
     np.testing.assert_allclose(tracker.bias, mounting.apply(BIAS), atol=2e-4)
-    np.testing.assert_allclose(tracker.rotation_world_imu[2], mounting.apply([0, 0, 1]), atol=2e-3)
+    np.testing.assert_allclose(tracker.rotation_level_imu[2], mounting.apply([0, 0, 1]), atol=2e-3)
 
 
 @pytest.mark.parametrize("turn", [0.01, 0.1, 1.0])
@@ -50,7 +50,7 @@ def test_a_saturated_sample_teaches_no_bias_and_widens_the_covariance():
     samples[1600, 0] = 34.9
     sound, hit = tracked(imu), tracked(ImuSeries(imu.stamps, samples))
     np.testing.assert_allclose(hit.bias, sound.bias, atol=1e-4)
-    assert hit.attitude_covariance.trace() > 10 * sound.attitude_covariance.trace()
+    assert hit.orientation()[1].trace() > 10 * sound.orientation()[1].trace()
 
 
 def test_without_a_model_clean_is_the_input_and_attitude_beats_it():

@@ -9,7 +9,8 @@ from support import flight, save_csv
 from gyronet_ros.errors import ModelError, SettingError
 from gyronet_ros.evaluation.attitude_metrics import aoe
 from gyronet_ros.files import shipped
-from gyronet_ros.gyro.cleaner import clean_series
+from gyronet_ros.gyro.series import clean_series
+from gyronet_ros.imu.samples import GRAVITY
 from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.recordings.simulator import SensorErrors, simulate_flight
 from gyronet_ros.recordings.text_files import write_tum
@@ -126,18 +127,23 @@ def test_displacement_training_finds_that_a_drone_needs_body_input(gyronet, tmp_
 
 
 def test_remade_walks_stay_physical():
+    """In a steady curve, the acceleration is the rate of turn times the velocity."""
     from gyronet_ros.displacement.windows import WindowSpec
-    from gyronet_ros.training.displacement.augmentation import WindowSampler
-    from gyronet_ros.training.displacement.examples import Examples
-    from gyronet_ros.training.displacement.settings import DisplacementTraining
+    from gyronet_ros.training.displacement.gait import remake_walks
 
-    spec = WindowSpec("gravity", 100, 1.0, 1.0, np.array([0, 0, 1.0]))
-    examples = Examples.of(flight(1, 60.0), spec.period)
-    for share in (0.0, 1.0):
-        sampler = WindowSampler([examples], spec, DisplacementTraining(gait_share=share))
-        inputs, targets = sampler.draw(500, np.random.default_rng(0))
-        assert inputs[..., 5].mean() == pytest.approx(9.81, abs=0.1)
-        assert np.abs(targets.mean(axis=0)).max() < 0.15 < targets[:, :2].std(axis=0).min()
+    spec, count = WindowSpec("gravity", 100, 1.0, 1.0, np.array([0, 0, 1.0])), 300
+    headings = 0.5 * (np.arange(-spec.rows, 0) + 50) / 100
+    velocity = 1.2 * np.column_stack([np.cos(headings), np.sin(headings), 0 * headings])
+    inward = np.cross([0, 0, 0.5], velocity)
+    inputs = np.hstack([np.tile([0, 0, 0.5], (spec.rows, 1)), inward + [0, 0, GRAVITY]])
+    walk = inputs, velocity[-100:].mean(axis=0), np.hstack([velocity, inward])
+    inputs, targets = remake_walks(
+        spec, *(np.repeat(part[None], count, axis=0) for part in walk), np.random.default_rng(0)
+    )
+    rates, forces = inputs[:, -50, :3], inputs[:, -50, 3:]
+    np.testing.assert_allclose(forces - [0, 0, GRAVITY], np.cross(rates, targets), atol=0.01)
+    assert np.ptp(rates[:, 2]) > 0.3
+    assert np.ptp(np.linalg.norm(targets[:, :2], axis=1)) > 1.5
 
 
 def test_adapting_learns_another_vehicle_and_keeps_the_gyro_part(gyronet, tmp_path):

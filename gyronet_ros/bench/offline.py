@@ -75,7 +75,7 @@ def long_run_table(gyro_model: GyroModel | None, model: DisplacementModel, hours
             odometry = odometer.ekf.odometry()
             # At rest, all that is left of the rate on /imu/attitude is its bias.
             if odometer.cleaner.tracker.at_rest:
-                misses.append(odometer.cleaner.rates)
+                misses.append(odometer.cleaner.tracker.rates)
         period = (time.process_time() - began) / tenth
         rotation = odometer.ekf.state.rotations[0]
         cells: list[Cell] = [

@@ -9,7 +9,7 @@ from gyronet_ros import __version__
 from gyronet_ros.cli.compiling import compile_ahead
 from gyronet_ros.cli.learning import adapt, train
 from gyronet_ros.cli.live import benchmark, demo
-from gyronet_ros.cli.processing import correct, odometry
+from gyronet_ros.cli.processing import attitude, correct, odometry
 from gyronet_ros.cli.scoring import evaluate, inspect
 from gyronet_ros.cli.study import study
 
@@ -18,6 +18,7 @@ from gyronet_ros.cli.study import study
     commands=[
         inspect,
         correct,
+        attitude,
         odometry,
         train,
         adapt,

@@ -1,4 +1,4 @@
-"""`gyronet correct` and `gyronet odometry`: the nodes' work, on a recording."""
+"""`gyronet correct`, `attitude` and `odometry`: the nodes' work, on a recording."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -9,18 +9,20 @@ import click
 import numpy as np
 
 from gyronet_ros.cli.options import PATH, Input, settings_options
+from gyronet_ros.displacement.remounting import RemountingSettings
 from gyronet_ros.ekf.filter import WARM_UP
 from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.files import refuse_overwriting
 from gyronet_ros.gyro.cleaner import ImuCleaner
-from gyronet_ros.imu.stream import Accepted, StreamGuard
+from gyronet_ros.gyro.series import AttitudeLog
+from gyronet_ros.imu.stream import Accepted, StreamGuard, as_option
 from gyronet_ros.models.backends import BackendSettings
 from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.recordings import bag_writer
 from gyronet_ros.recordings.bags import BagRecording
-from gyronet_ros.recordings.text_files import write_imu_csv, write_tum
+from gyronet_ros.recordings.text_files import write_attitudes, write_imu_csv, write_tum
 
 logger = logging.getLogger(__name__)
 
@@ -46,11 +48,15 @@ def correct(
     recording = reading.open(source)
     refuse_overwriting([output], [*recording.files(), *models.files()])
     cleaner, guard = ImuCleaner(models.load_gyro(backend)), StreamGuard(reading)
+    doubts = [""]
 
     def clean(rows: Iterable[tuple[int, np.ndarray, Any]]) -> Iterator[Accepted]:
         for accepted in cleaner.run(guard.run_rows(rows)):
             if track_bias:
-                accepted = accepted._replace(sample=np.r_[cleaner.rates, accepted.sample[3:]])
+                doubts[:] = [cleaner.tracker.doubt or doubts[0]]
+                accepted = accepted._replace(
+                    sample=np.r_[cleaner.tracker.rates, accepted.sample[3:]]
+                )
             yield accepted
 
     stream = clean((*row, None) for chunk in recording.chunks() for row in chunk)
@@ -65,15 +71,36 @@ def correct(
         logger.info("no gyro model, so the samples are checked but unchanged")
     if cleaner.recentred:
         logger.info("the gyro's bias is not the one that the model saw; the first rest's is used")
-    if cleaner.doubt and not track_bias:
-        logger.warning("%s", cleaner.doubt)
-    _conclude(f"{count} samples", output, guard)
+    doubts += [cleaner.doubt * (not track_bias), recording.sign_problem(reading.to_si[-1])]
+    _conclude(f"{count} samples", output, guard, doubts)
+
+
+@click.command()
+@click.argument("source", metavar="RECORDING")
+@click.option("-o", "--output", type=PATH, required=True, help="A .csv file")
+@settings_options("models", ModelChoice)
+@settings_options("backend", BackendSettings)
+@settings_options("reading", Input)
+def attitude(
+    source: str, output: Path, models: ModelChoice, backend: BackendSettings, reading: Input
+) -> None:
+    """Write a recording's orientation, its sigmas and its status, as gyro_node would give them."""
+    recording = reading.open(source)
+    refuse_overwriting([output], [*recording.files(), *models.files()])
+    guard, sign_problem = StreamGuard(reading), recording.sign_problem(reading.to_si[-1])
+    log = AttitudeLog(ImuCleaner(models.load_gyro(backend)), guard)
+    attitudes = log.run(guard.run_leniently(recording.chunks()))
+    if sign_problem:
+        attitudes = (each._replace(ok=False) for each in attitudes)
+    count = write_attitudes(output, attitudes)
+    _conclude(f"{count} attitudes", output, guard, [*log.findings.values(), sign_problem])
 
 
 @click.command()
 @click.argument("source", metavar="RECORDING")
 @click.option("-o", "--output", type=PATH, required=True, help="The trajectory, as a TUM file")
 @click.option("--imu-yaml", type=PATH, help="The IMU's noise, in Kalibr's format")
+@settings_options("remounting", RemountingSettings)
 @settings_options("models", ModelChoice)
 @settings_options("backend", BackendSettings)
 @settings_options("reading", Input)
@@ -81,6 +108,7 @@ def odometry(
     source: str,
     output: Path,
     imu_yaml: Path | None,
+    remounting: RemountingSettings,
     models: ModelChoice,
     backend: BackendSettings,
     reading: Input,
@@ -90,7 +118,7 @@ def odometry(
     refuse_overwriting([output], [*recording.files(), *models.files(), imu_yaml])
     settings = EkfSettings().with_kalibr(imu_yaml) if imu_yaml else EkfSettings()
     model, guard = models.load_displacement(backend), StreamGuard(reading)
-    odometer = Odometer(models.load_gyro(backend), model, settings)
+    odometer = Odometer(models.load_gyro(backend), model, settings, remounting)
 
     def poses() -> Iterator[tuple[int, np.ndarray]]:
         found = False
@@ -103,12 +131,11 @@ def odometry(
             )
 
     count = write_tum(output, poses())
-    for warning in odometer.warnings():
-        logger.warning("%s", warning)
-    _conclude(f"{count} poses", output, guard)
+    doubts = [*odometer.warnings(), recording.sign_problem(reading.to_si[-1])]
+    _conclude(f"{count} poses", output, guard, doubts)
 
 
-def _conclude(written: str, output: Path, guard: StreamGuard) -> None:
-    if guard.summary():
-        logger.warning("%s", guard.summary())
+def _conclude(written: str, output: Path, guard: StreamGuard, doubts: Iterable[str]) -> None:
+    for problem in filter(None, [*doubts, *guard.problems()]):
+        logger.warning("%s", as_option(problem))
     logger.info("wrote %s to %s", written, output)

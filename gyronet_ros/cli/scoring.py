@@ -60,10 +60,14 @@ def evaluate(
     gyro_model = models.load_gyro(backend)
     model = models.load_displacement(backend) if models.offers_displacement else None
     report = Report(f"gyronet evaluate {models.model}".strip())
+    report.folders = [
+        Path(path).absolute().parent.name if Path(path).exists() else "simulated" for path in paths
+    ]
     for recording in reading.referenced(opened, references):
         logger.info("scoring %s", recording.name)
         report.gyro.append(evaluate_gyro(recording, gyro_model))
         if model:
+            recording.require_positions()
             odometer = Odometer(gyro_model, model)
             report.odometry.append(evaluate_odometry(recording, odometer))
     click.echo(report.text())

@@ -11,12 +11,14 @@ from gyronet_ros.displacement.levelling import Leveller, Row
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
 from gyronet_ros.displacement.model import DisplacementModel
 from gyronet_ros.displacement.novelty import spectra
-from gyronet_ros.displacement.remounting import Remounting
+from gyronet_ros.displacement.remounting import Remounting, RemountingSettings
 from gyronet_ros.displacement.windows import BODY_FRAME
 from gyronet_ros.imu.stream import Accepted, Continuity
+from gyronet_ros.imu.tracker import TrackerSettings
 
 NOVELTY_GAIN = 0.1  # of each update in the running mean: one knock is not another motion
 DOUBT, MAX_DOUBT = 2.0, 10.0  # m of added sigma: at first per excess of novelty, and at most
+ANY_HEADING = 2.0  # Backward for forward errs by twice the way.
 STRAYED = 60  # unfamiliar updates in a row, after which no later position can be vouched for
 
 
@@ -31,16 +33,22 @@ class Prediction(NamedTuple):
 
 
 class DisplacementEstimator:
-    def __init__(self, model: DisplacementModel) -> None:
+    def __init__(
+        self,
+        model: DisplacementModel,
+        tracker: TrackerSettings | None = None,
+        remounting: RemountingSettings | None = None,
+    ) -> None:
         self.model = model
         self.net2 = model.net2  # Real-time tuning swaps it.
         self.backend = model.backend()
-        self._leveller = Leveller(model.spec.period)
+        self._leveller = Leveller(model.spec.period, model.gravity, tracker)
         # Twice a window, with each row written to both halves, so that a window is one slice.
         self._samples = np.zeros((2 * model.spec.rows, 6))
         self._rotations = np.zeros((2 * model.spec.rows, 3, 3))
         self._history: deque[np.ndarray] = deque(maxlen=net2.HISTORY)
-        self._remounting = Remounting(model.spec.usual_up)
+        self._mounted = remounting
+        self._remounting = Remounting(model.spec.usual_up, remounting)
         self._count = 0
         self.rotation_world_imu = np.eye(3)  # By the tracker, at the last prediction.
         self.novelty = 0.0  # Above 1, the motion is unlike the training data.
@@ -49,6 +57,8 @@ class DisplacementEstimator:
     @property
     def doubt(self) -> str:
         """Why the displacements, or the path that they add up to, can't be trusted."""
+        if self._remounting.doubt:
+            return self._remounting.doubt
         if self.novelty > 1.0:
             return "the motion is unlike the model's training data, so the covariance is widened"
         if self._strangeness >= STRAYED:
@@ -57,7 +67,7 @@ class DisplacementEstimator:
 
     def push(self, accepted: Accepted) -> list[Prediction]:
         if accepted.continuity is Continuity.START:
-            self._remounting = Remounting(self.model.spec.usual_up)
+            self._remounting = Remounting(self.model.spec.usual_up, self._mounted)
             self.novelty, self._strangeness = 0.0, 0
         predictions = []
         for row in self._leveller.push(accepted):
@@ -92,6 +102,8 @@ class DisplacementEstimator:
         features = np.concatenate(self._history)
         vector = vector + self.net2.predict(features)
         variances = self.model.sigma(log_sigma) ** 2 + self._doubt(window) ** 2
+        if self._remounting.ambiguous:
+            variances[:2] += (ANY_HEADING * np.linalg.norm(vector[:2])) ** 2
         covariance = rotation_net_start.T * variances @ rotation_net_start
         displacement = Displacement(
             stamp,

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gyronet_ros.imu.resampling import Resampler
+from gyronet_ros.imu.resampling import EvenClock, Resampler
+from gyronet_ros.imu.samples import GRAVITY
 from gyronet_ros.imu.stream import Accepted, Continuity
 from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
 
@@ -19,25 +20,32 @@ class Row(NamedTuple):
 class Leveller:
     """Has its own tracker, so that displacements never depend on the EKF or on its timing."""
 
-    def __init__(self, period: int) -> None:
-        self._resampler = Resampler(period)
-        self._tracker = AttitudeTracker(TrackerSettings())
+    def __init__(
+        self, period: int, gravity: float | None = GRAVITY, settings: TrackerSettings | None = None
+    ) -> None:
+        """The force is scaled so that gravity reads as `gravity`, if that is given."""
+        self._gravity, self._scale = gravity, 1.0
+        self._clock, self._resampler = EvenClock(), Resampler(period)
+        self._tracker = AttitudeTracker(settings)
         self._pending = Accepted(0, np.zeros(6), Continuity.START, None)
 
     def push(self, accepted: Accepted) -> list[Row]:
         if accepted.continuity is not Continuity.NEXT:
+            self._clock.restart()
             self._resampler.restart()
             if self._pending.continuity is not Continuity.START:
                 self._pending = accepted
         elif accepted.doubt:
             self._pending = self._pending._replace(doubt=accepted.doubt)
         rows = []
-        for stamp, mean in self._resampler.push(accepted.stamp, accepted.sample):
+        for stamp, mean in self._resampler.push(self._clock.push(accepted.stamp), accepted.sample):
             continuity, doubt = self._pending.continuity, self._pending.doubt
             self._pending = Accepted(stamp, mean, Continuity.NEXT, None)
             tracker = self._tracker
-            tracker.update(Accepted(stamp, mean, continuity, None, doubt))
-            sample = np.concatenate((mean[:3] - tracker.bias, mean[3:]))
+            corrected = tracker.update(Accepted(stamp, mean, continuity, None, doubt))
+            if self._gravity and (corrected or continuity is Continuity.START):
+                self._scale = self._gravity / tracker.gravity
+            sample = np.concatenate((mean[:3] - tracker.bias, mean[3:] * self._scale))
             first = continuity is not Continuity.NEXT
-            rows.append(Row(stamp, sample, tracker.rotation_world_imu.copy(), first))
+            rows.append(Row(stamp, sample, tracker.rotation_level_imu.copy(), first))
         return rows

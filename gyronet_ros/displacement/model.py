@@ -30,6 +30,7 @@ class DisplacementModel:
     sigma_scale: np.ndarray = field(default_factory=lambda: np.ones(3))
     sigma_floor: float = MIN_SIGMA  # m
     familiarity: Familiarity | None = None
+    gravity: float | None = None  # m/s^2, as it read in training. None leaves the force as it is.
     create_backend: Callable[[Mapping[str, np.ndarray]], Backend] = CompiledResNet
 
     def sigma(self, log_sigma: np.ndarray) -> np.ndarray:

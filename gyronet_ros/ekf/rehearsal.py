@@ -10,7 +10,7 @@ from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.imu.plausibility import Doubt
-from gyronet_ros.imu.rotations import quaternion
+from gyronet_ros.imu.rotations import length, quaternion
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 from gyronet_ros.imu.stream import Accepted, StreamGuard
 
@@ -19,7 +19,8 @@ def rehearse_cleaner(cleaner: ImuCleaner) -> None:
     for accepted in _rehearsal(1.3):
         cleaner.clean(accepted)
         cleaner.track(accepted)
-    quaternion(cleaner.rotation_world_imu)
+    quaternion(cleaner.tracker.orientation()[0])
+    length(cleaner.tracker.rates)
 
 
 def rehearse_estimator(estimator: DisplacementEstimator) -> None:

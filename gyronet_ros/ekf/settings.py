@@ -5,7 +5,6 @@ from pathlib import Path
 
 from gyronet_ros.errors import SettingError
 from gyronet_ros.files import read_yaml
-from gyronet_ros.imu.tracker import TrackerSettings
 from gyronet_ros.settings import Settings, number
 
 KALIBR_NAMES = (
@@ -26,12 +25,6 @@ class EkfSettings(Settings):
     gyro_scale_noise: float = number(3e-3, 0.0, 1.0, "Added noise per rate of turn, sqrt(s)")
     initial_accel_bias: float = number(0.1, 1e-6, 10.0, "Bias to expect, 1 sigma, m/s^2")
     initial_gyro_bias: float = number(0.01, 1e-6, 1.0, "Without a gyro model, 1 sigma, rad/s")
-    slowest_turn: float = number(
-        TrackerSettings.slowest_turn,
-        0.0,
-        1.0,
-        "A steady turn this far from the known bias is never taken for rest, rad/s",
-    )
     overlap_inflation: float = number(
         25.0, 1.0, 1e4, "Number of successive displacements that share one error"
     )

@@ -28,6 +28,8 @@ class EkfState:
         self.covariance = np.zeros((size, size))
         # What the clones' cross terms are still owed: they are needed at 20 Hz, not per sample.
         self.transition = np.eye(CORE)
+        self.accel_scale = 1.0  # By which the force reads too high. It is not estimated here.
+        self.positions = [POSITION, *map(clone_position, range(clones))]
 
     def part(self, first: int) -> np.ndarray:
         return self.mean[first : first + 3]
@@ -40,6 +42,8 @@ class EkfState:
         _settle(self.covariance, self.transition)
 
     def propagate(self, sample: np.ndarray, period: float, noise: np.ndarray) -> None:
+        if self.accel_scale != 1.0:
+            sample = np.concatenate((sample[:3], sample[3:] / self.accel_scale))
         _propagate(
             self.rotations[0], self.mean, self.covariance, self.transition, sample, period, noise
         )
@@ -69,8 +73,8 @@ class EkfState:
         variance there is infinite: they keep what they have.
         """
         self.settle()
-        clones = range(CORE, len(self.mean), CLONE)
-        attitudes, positions = [ATTITUDE, *clones], [POSITION, *(first + 3 for first in clones)]
+        positions = self.positions
+        attitudes = [ATTITUDE, *(first - 3 for first in positions[1:])]
         here, change = self.part(POSITION).copy(), np.eye(len(self.mean))
         freedom = np.zeros((len(self.mean), 4))  # What a change of position or heading does.
         for first in (*attitudes, VELOCITY, *positions):

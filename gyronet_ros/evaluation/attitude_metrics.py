@@ -11,6 +11,7 @@ from gyronet_ros.recordings.referenced import Referenced
 ROE_DISTANCES = (7, 21, 35)  # m
 ROE_SAMPLES = 10
 WANDER_SPAN = 3.0  # s
+SETTLING = 5.0  # s that an orientation gets before its tilt counts
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,14 @@ def attitude_errors(recording: Referenced, estimate: Rotation) -> np.ndarray:
     return np.degrees((truth[0] * estimate[0].inv() * estimate * truth.inv()).as_rotvec())
 
 
+def tilt_errors(recording: Referenced, estimate: Rotation) -> np.ndarray:
+    """In degrees, after SETTLING."""
+    if not (used := recording.known & (recording.imu.seconds >= SETTLING)).any():
+        return np.zeros(0)
+    ups = [each[used].inv().apply([0, 0, 1.0]) for each in (estimate, recording.truth.rotations)]
+    return np.degrees(np.arccos(np.sum(ups[0] * ups[1], axis=1).clip(-1, 1)))
+
+
 def aoe(recording: Referenced, rates: np.ndarray) -> float:
     return rms(attitude_errors(recording, integrated(recording, rates)))
 
@@ -51,7 +60,7 @@ def score_attitude(recording: Referenced, estimate: Rotation) -> AttitudeScores:
     tens = samples[::ROE_SAMPLES]
     short_errors = _relative_errors(recording, estimate, tens, tens + ROE_SAMPLES)
     travelled = np.r_[0, np.linalg.norm(np.diff(recording.truth.positions[tens], axis=0), axis=1)]
-    travelled = np.interp(samples, tens, np.cumsum(travelled))
+    travelled = np.interp(samples, tens, np.nancumsum(travelled))
     roe_distance: dict[int, float | None] = {}
     for distance in ROE_DISTANCES:
         ends = np.searchsorted(travelled, travelled[tens] + distance)

@@ -1,20 +1,21 @@
 """The gyro node's two outputs beside the baselines, on one recording with a reference."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from importlib.util import find_spec
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gyronet_ros.evaluation import attitude_metrics as metrics
+from gyronet_ros.evaluation import attitude_suite as suite
+from gyronet_ros.evaluation.attitude_suite import ATTITUDE, RAW
 from gyronet_ros.evaluation.tables import Scores, Table, mean_scores
-from gyronet_ros.gyro.cleaner import clean_series
 from gyronet_ros.gyro.model import GyroModel
+from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.recordings.referenced import Referenced
 
-RAW, FIXED, CLEAN, ATTITUDE = "raw", "fixed calibration", "/imu/clean", "/imu/attitude"
-SETTLING = 5.0  # s that an orientation gets before its tilt counts
+FIXED, CLEAN = "fixed calibration", "/imu/clean"
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,18 @@ def evaluate_gyro(recording: Referenced, model: GyroModel | None) -> GyroResult:
         gyro = raw + (model.fixed_calibration.offset if model else 0.0)
         output = VQF(1 / recording.imu.rate).updateBatch(gyro, recording.imu.accel.copy())
         rates["VQF's bias removed"] = gyro - output["bias"]
-        orientations["VQF's orientation"] = Rotation.from_quat(
-            np.roll(output["quat6D"], -1, axis=1)
-        )
+        orientations[suite.VQF] = Rotation.from_quat(np.roll(output["quat6D"], -1, axis=1))
     if model:
         rates[CLEAN] = cleaned.clean
     rates[ATTITUDE] = cleaned.tracked
-    orientations[f"{ATTITUDE}'s orientation"] = Rotation.from_matrix(cleaned.rotations)
-    return score_gyro(recording, rates, orientations)
+    orientations[suite.OURS] = Rotation.from_matrix(cleaned.rotations)
+    result, honesty = (
+        score_gyro(recording, rates, orientations),
+        suite.score_honesty(recording, cleaned),
+    )
+    for field in fields(suite.Honesty):
+        result.scores[suite.OURS][field.name] = getattr(honesty, field.name, None)
+    return result
 
 
 def score_gyro(
@@ -55,8 +60,8 @@ def score_gyro(
     for name, estimate in {**estimates, **orientations}.items():
         values = asdict(metrics.score_attitude(recording, estimate))
         distances = {f"roe_{key}m": value for key, value in values.pop("roe_distance").items()}
-        tilt = _tilt(recording, estimate) if name in orientations else None
-        scores[name] = {**values, **distances, "tilt": tilt}
+        tilts = metrics.tilt_errors(recording, estimate) if name in orientations else np.zeros(0)
+        scores[name] = {**values, **distances, "tilt": metrics.rms(tilts) if len(tilts) else None}
         errors[name] = np.linalg.norm(metrics.attitude_errors(recording, estimate)[::10], axis=1)
     return GyroResult(recording.name, scores, recording.imu.seconds[recording.known][::10], errors)
 
@@ -78,12 +83,3 @@ def gyro_tables(results: Sequence[GyroResult]) -> list[Table]:
         Table("AOE / its yaw part, degrees", [*(result.name for result in results), "mean"], each),
         Table("Mean errors over the recordings, degrees", list(columns.values()), rows),
     ]
-
-
-def _tilt(recording: Referenced, estimate: Rotation) -> float | None:
-    used = recording.known & (recording.imu.seconds >= SETTLING)
-    if not used.any():
-        return None
-    ups = [each[used].inv().apply([0, 0, 1.0]) for each in (estimate, recording.truth.rotations)]
-    angles = np.arccos(np.sum(ups[0] * ups[1], axis=1).clip(-1, 1))
-    return metrics.rms(np.degrees(angles))

@@ -11,12 +11,14 @@ from gyronet_ros.files import replacing
 from gyronet_ros.imu import rest
 from gyronet_ros.imu.samples import SECOND, ImuSeries
 from gyronet_ros.imu.stream import StreamGuard, Units, as_option, longest_run
+from gyronet_ros.imu.tracker import AttitudeTracker
 from gyronet_ros.recordings.bags import POSE_TYPES, TF_TYPES, BagRecording
 from gyronet_ros.recordings.base import Recording
 
 TRAINING_MOTION = 120.0  # s
 TRAINING_RATE = 0.1  # rad/s, RMS about each axis
 DEAD_BAND_SHARE = 0.5
+FIRST_REST = 4.0  # s
 
 
 @dataclass
@@ -45,16 +47,25 @@ def inspect_recording(recording: Recording, units: Units) -> Inspection:
         found.problems.append("frame_id is empty; set gyro_node's frame_id")
 
     guard, raw = StreamGuard(units), recording.imu()
-    imu = longest_run(each for row in raw for each in guard.push(*row))
-    guard.finish()
-    guard.conclude(len(raw) - guard.dropped.total())
+    imu = longest_run(each for each in guard.run_leniently([raw]) if not guard.plausibility.frozen)
     if len(imu) < 10:
         raise RecordingError(f"{recording.path} has only {len(imu)} samples in a row")
-    found.problems += filter(None, [as_option(guard.plausibility.problem), guard.summary()])
+    wrong = guard.plausibility.wrong_input, recording.sign_problem(units.to_si[-1])
+    found.problems += [*map(as_option, filter(None, wrong)), *guard.problems()]
+    if not wrong[0]:
+        found.problems += _first_doubt(imu)
     _describe_timing(found, imu)
     _describe_values(found, imu, guard)
     _describe_motion(found, imu)
     return found
+
+
+def _first_doubt(imu: ImuSeries) -> list[str]:
+    """What the tracker can't settle from the start of the recording."""
+    tracker, start = AttitudeTracker(), imu[: round(FIRST_REST * imu.rate)]
+    for accepted in StreamGuard().run_leniently([start]):
+        tracker.update(accepted)
+    return [tracker.doubt] if tracker.doubt else []
 
 
 def _describe_timing(found: Inspection, imu: ImuSeries) -> None:
@@ -72,7 +83,11 @@ def _describe_timing(found: Inspection, imu: ImuSeries) -> None:
 
 def _describe_values(found: Inspection, imu: ImuSeries, guard: StreamGuard) -> None:
     force, turn = (np.linalg.norm(values, axis=1) for values in (imu.accel, imu.gyro))
-    verdict = "doubtful" if guard.plausibility.problem else "m/s^2 and rad/s are plausible"
+    verdict = (
+        "doubtful"
+        if guard.plausibility.wrong_input or guard.faults
+        else "m/s^2 and rad/s are plausible"
+    )
     found.facts["units"] = (
         f"{verdict}: median force {np.median(force):.2f}, top rate {turn.max():.2f}"
     )

@@ -8,10 +8,12 @@ from html import escape
 from itertools import zip_longest
 from typing import Any
 
+from gyronet_ros.evaluation.attitude_suite import suite_table
 from gyronet_ros.evaluation.gyro_evaluation import GyroResult, gyro_tables
 from gyronet_ros.evaluation.odometry_evaluation import OdometryResult, odometry_tables
 from gyronet_ros.evaluation.tables import Table, mean_scores
 
+MOST_COLUMNS = 20  # With more recordings, only JSON has the scores of each.
 STYLE = """body{font-family:sans-serif;max-width:72em;margin:2em auto;padding:0 1em}
 table{border-collapse:collapse}td,th{border:1px solid #ccc;padding:.3em .6em}img{max-width:100%}"""
 
@@ -21,9 +23,14 @@ class Report:
     title: str
     gyro: list[GyroResult] = field(default_factory=list)
     odometry: list[OdometryResult] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)  # That each of `gyro` lies in.
 
     def tables(self) -> list[Table]:
         gyro = gyro_tables(self.gyro) if self.gyro else []
+        if self.folders:
+            scores = [result.scores for result in self.gyro]
+            table = suite_table(list(zip(self.folders, scores, strict=True)))
+            gyro = [table] if len(self.gyro) > MOST_COLUMNS else [*gyro, table]
         return gyro + (odometry_tables(self.odometry) if self.odometry else [])
 
     def text(self) -> str:

@@ -7,7 +7,6 @@ from gyronet_ros.gyro.model import GyroModel
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.resampling import RateMatcher
 from gyronet_ros.imu.stream import Accepted, Continuity
-from gyronet_ros.imu.tracker import NO_OFFSET
 
 MAX_DEPARTURE = 0.05  # rad/s from the fixed offset: a crash must not linger in the mean.
 SETTLING = 4.0  # s of motion
@@ -26,19 +25,26 @@ class GyroCorrector:
         self.backend = model.create_backend(model.weights)
         self.rate_matcher = RateMatcher(model.rate)
         self._timing = (1 / model.rate, model.pooling, model.steadying)
-        self._calibration = model.weights["calibration"].astype(np.float64)
+        self.matrix = model.weights["calibration"].astype(np.float64)
         self.fixed_offset = model.weights["offset"].astype(np.float64)
-        self._on_clean = self._calibration if model.matrix_on_clean else np.eye(3)
+        self._on_clean = self.matrix if model.matrix_on_clean else np.eye(3)
         # What the matrix does to the bias stays, so that both outputs agree at rest.
-        self._kept = (self._on_clean - self._calibration) @ self.fixed_offset
+        self._kept = (self._on_clean - self.matrix) @ self.fixed_offset
+        self._to_bias = -np.linalg.pinv(self.matrix)
+        self.fixed_bias = self._to_bias @ self.fixed_offset
         self._memory = np.zeros(memory.STATE_SIZE)
         self._count = 0
         self._last_sound = np.zeros(6)
         self.offset, self.steady_offset = self.fixed_offset.copy(), self.fixed_offset.copy()
 
+    @property
+    def bias(self) -> np.ndarray:
+        """The model's guess at what the gyro reads when it doesn't turn."""
+        return np.asarray(self._to_bias @ self.offset)
+
     def observe(self, accepted: Accepted) -> None:
         """Run the network on one more sample, which moves both offsets."""
-        stamp, sample, continuity, _, doubt = accepted
+        stamp, sample, continuity, _, doubt, _ = accepted
         if doubt and doubt.saturated:
             sample = self._last_sound
         self._last_sound = sample
@@ -56,12 +62,13 @@ class GyroCorrector:
             _follow(self.steady_offset, self.offset, self._memory, self._timing[0])
             self._count += 1
 
-    def for_clean(self, sample: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        """`offset` is an earlier `steady_offset`."""
-        return _corrected(sample, self._on_clean, offset, self._kept)
+    def for_clean(self, sample: np.ndarray, offsets: np.ndarray, share: float = 1.0) -> np.ndarray:
+        """`share` of the way from one earlier `steady_offset` to another."""
+        return _corrected(sample, self._on_clean, offsets, share, self._kept)
 
-    def for_tracker(self, sample: np.ndarray) -> np.ndarray:
-        return _corrected(sample, self._calibration, self.offset, NO_OFFSET)
+    def turned(self, sample: np.ndarray) -> np.ndarray:
+        """What the matrix adds to a rate on `/imu/clean`."""
+        return np.asarray(self._on_clean @ sample[:3] - sample[:3])
 
 
 @compiled
@@ -82,11 +89,16 @@ def _follow(steady: np.ndarray, offset: np.ndarray, state: np.ndarray, period: f
 
 @compiled
 def _corrected(
-    sample: np.ndarray, calibration: np.ndarray, offset: np.ndarray, constant: np.ndarray
+    sample: np.ndarray,
+    calibration: np.ndarray,
+    offsets: np.ndarray,
+    share: float,
+    constant: np.ndarray,
 ) -> np.ndarray:
     result = sample.copy()
     for axis in range(3):
-        result[axis] = offset[axis] + constant[axis]
+        result[axis] = offsets[1, axis] + (1.0 - share) * (offsets[0, axis] - offsets[1, axis])
+        result[axis] += constant[axis]
         for other in range(3):
             result[axis] += calibration[axis, other] * sample[other]
     return result

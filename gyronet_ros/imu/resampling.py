@@ -6,6 +6,7 @@ from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.samples import SECOND, ImuSeries
 
 RATE_TOLERANCE = 0.1
+CLOCK_MEMORY, CLUMPED, LONGEST_CLUMP = 400, 0.2, SECOND // 10  # samples; share of the steps; ns
 
 
 class Resampler:
@@ -56,6 +57,34 @@ def _means(
             start, first, area[axis] = end, last, 0.0
         area[axis] += (first + sample[axis]) * (0.5 * (step - start))
     return means
+
+
+class EvenClock:
+    """A driver that stamps on arrival gives clumps, although the IMU has sampled evenly.
+
+    Weighted by such stamps, a clump's inner samples would be lost, and vibration would alias.
+    """
+
+    def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
+        self._stamp = self._even = self._count = 0
+        self._period = self._clumped = 0.0
+
+    def push(self, stamp: int) -> int:
+        """The stamp itself, unless the stamps clump."""
+        step, self._stamp = stamp - self._stamp, stamp
+        even = stamp
+        if self._count:
+            gain = 1 / min(self._count, CLOCK_MEMORY)
+            self._period += gain * (step - self._period)
+            self._clumped += gain * ((step < 0.3 * self._period) - self._clumped)
+            expected = self._even + round(self._period)
+            if self._clumped > CLUMPED and abs(stamp - expected) < LONGEST_CLUMP:
+                even = expected + round((stamp - expected) * min(1.0, 8 * gain))
+        self._even, self._count = max(even, self._even + 1), self._count + 1
+        return self._even
 
 
 class RateMatcher:

@@ -60,6 +60,23 @@ def exp(rotation_vector: np.ndarray) -> np.ndarray:
 
 
 @compiled
+def turn(rotation: np.ndarray, x: float, y: float, z: float) -> None:
+    """`rotation @ exp([x, y, z])` in place, by Rodrigues' formula on each row."""
+    square = x * x + y * y + z * z
+    if square < 1e-4:
+        first, second = 1.0 - square / 6 * (1.0 - square / 20), 0.5 - square / 24
+    else:
+        angle = math.sqrt(square)
+        first, second = math.sin(angle) / angle, (1.0 - math.cos(angle)) / square
+    for row in range(3):
+        a, b, c = rotation[row, 0], rotation[row, 1], rotation[row, 2]
+        along, kept = second * (a * x + b * y + c * z), 1.0 - second * square
+        rotation[row, 0] = kept * a + first * (b * z - c * y) + along * x
+        rotation[row, 1] = kept * b + first * (c * x - a * z) + along * y
+        rotation[row, 2] = kept * c + first * (a * y - b * x) + along * z
+
+
+@compiled
 def levelled(up: np.ndarray) -> np.ndarray:
     """The smallest rotation that turns `up` onto the world's z axis."""
     sideways = math.hypot(up[0], up[1])
@@ -67,6 +84,11 @@ def levelled(up: np.ndarray) -> np.ndarray:
     if sideways < 1e-12:
         return exp(np.array((angle, 0.0, 0.0)))
     return exp(np.array((angle * up[1] / sideways, -angle * up[0] / sideways, 0.0)))
+
+
+def heading(rotation: np.ndarray) -> float:
+    """The angle of the turn about the vertical that is nearest to it."""
+    return math.atan2(rotation[1, 0] - rotation[0, 1], rotation[0, 0] + rotation[1, 1])
 
 
 @compiled

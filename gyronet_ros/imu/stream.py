@@ -12,12 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gyronet_ros.errors import RecordingError
-from gyronet_ros.imu.plausibility import LONGEST_SPAN, MAX_RATE, MIN_RATE, Doubt, Plausibility
+from gyronet_ros.imu.gravity_check import LONGEST_SPAN
+from gyronet_ros.imu.plausibility import MAX_RATE, MIN_RATE, UNNOTICED, Doubt, Plausibility
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 from gyronet_ros.settings import Settings, choice
 
 GYRO_UNITS = {"rad/s": 1.0, "deg/s": math.pi / 180}
 ACCEL_UNITS = {"m/s^2": 1.0, "g": GRAVITY}
+ACCEL_SIGNS = {"normal": 1.0, "reversed": -1.0}
 STAMP_SOURCES = ("header", "arrival")
 STUCK = 20  # samples in a row whose stamp doesn't advance
 LONG_GAP = SECOND // 4  # Shorter gaps are bridged.
@@ -29,10 +31,12 @@ MAX_MAGNITUDE = 1e5  # Beyond any IMU in any unit; such a value would overflow a
 class Units(Settings):
     gyro_unit: str = choice("rad/s", tuple(GYRO_UNITS), "Unit of the input's angular velocity")
     accel_unit: str = choice("m/s^2", tuple(ACCEL_UNITS), "Unit of the input's acceleration")
+    accel_sign: str = choice("normal", tuple(ACCEL_SIGNS), "reversed if it reads -g along up")
 
     @property
     def to_si(self) -> np.ndarray:
-        return np.repeat([GYRO_UNITS[self.gyro_unit], ACCEL_UNITS[self.accel_unit]], 3)
+        accel = ACCEL_UNITS[self.accel_unit] * ACCEL_SIGNS[self.accel_sign]
+        return np.repeat([GYRO_UNITS[self.gyro_unit], accel], 3)
 
 
 class Continuity(enum.Enum):
@@ -47,6 +51,7 @@ class Accepted(NamedTuple):
     continuity: Continuity
     payload: Any  # Whatever the caller needs back with the sample, such as its message.
     doubt: Doubt | None = None
+    usable: bool = True  # Else it is passed on, but nothing is estimated from it.
 
 
 class StreamGuard:
@@ -57,12 +62,14 @@ class StreamGuard:
         self.dropped: Counter[str] = Counter()
         self.gaps = 0
         self.restarts = 0
+        self.faults: dict[str, str] = {}  # By kind: the sensor's, with when each first showed.
         self.reset()
 
     def reset(self) -> None:
         self._last: int | None = None
         self._held: Accepted | None = None
-        self._repeats = 0
+        self._repeats = self._first = 0
+        self._resumption: Continuity | None = None  # How estimators go on after unusable samples.
         self.plausibility = Plausibility()
 
     @property
@@ -81,7 +88,7 @@ class StreamGuard:
         if self._last is None or 0 < step <= LONG_GAP:
             continuity = Continuity.START if self._last is None else Continuity.NEXT
             doubt = self.plausibility.examine(sample, step / SECOND)
-            accepted.append(Accepted(stamp, sample, continuity, payload, doubt))
+            accepted.append(self._judged(Accepted(stamp, sample, continuity, payload, doubt)))
             self._last = stamp
         elif step > 0 or step < -RESTART:
             continuity = Continuity.GAP if step > 0 else Continuity.START
@@ -114,7 +121,23 @@ class StreamGuard:
             self.restarts += 1
             self.plausibility = Plausibility()
         self.plausibility.examine(held.sample, 0.0)
-        return [held]
+        return [self._judged(held)]
+
+    def _judged(self, accepted: Accepted) -> Accepted:
+        found = self.plausibility
+        if accepted.continuity is Continuity.START:
+            self._first, self._resumption = accepted.stamp, None
+        for kind, fault in (("frozen", found.frozen), ("disagreement", found.disagreement)):
+            if fault and kind not in self.faults:
+                self.faults[kind] = f"at {(accepted.stamp - self._first) / SECOND:.1f} s {fault}"
+        if found.wrong_input or found.frozen:
+            self._resumption = Continuity.START if found.wrong_input else self._resumption
+            self._resumption = self._resumption or Continuity.GAP
+            return accepted._replace(usable=False)
+        if self._resumption:
+            accepted = accepted._replace(continuity=self._resumption, doubt=UNNOTICED)
+            self._resumption = None
+        return accepted
 
     def summary(self) -> str:
         """What went wrong with the stream so far; empty if nothing did."""
@@ -129,6 +152,10 @@ class StreamGuard:
             notes.append(f"time went back {self.restarts} time(s)")
         return ", ".join(notes)
 
+    def problems(self) -> list[str]:
+        """For the end of a recording."""
+        return [*self.faults.values(), *filter(None, [self.summary()])]
+
     def run(self, chunks: Iterable[ImuSeries]) -> Iterator[Accepted]:
         return self.run_rows((stamp, sample, None) for chunk in chunks for stamp, sample in chunk)
 
@@ -137,7 +164,7 @@ class StreamGuard:
         count, remaining = 0, iter(rows)
         for row in remaining:
             for accepted in self.push(*row):
-                if self.plausibility.problem:
+                if self.plausibility.wrong_input:
                     raise RecordingError(as_option(self._diagnosis(remaining)))
                 count += 1
                 yield accepted
@@ -155,20 +182,30 @@ class StreamGuard:
                 f"only {passed} of {passed + lost} samples are valid: {self.summary()}"
             )
 
+    def run_leniently(self, chunks: Iterable[ImuSeries]) -> Iterator[Accepted]:
+        """As a node would: values that can't be right come out, marked as not usable."""
+        count = 0
+        for chunk in chunks:
+            for stamp, sample in chunk:
+                for accepted in self.push(stamp, sample):
+                    count += 1
+                    yield accepted
+        self.conclude(count)
+
     def _diagnosis(self, rows: Iterator[tuple[int, np.ndarray, Any]]) -> str:
         """The first half second shows that something is wrong; it takes longer to tell what."""
-        problem, plausibility = self.plausibility.problem, self.plausibility
+        problem, plausibility = self.plausibility.wrong_input, self.plausibility
         for row in islice(rows, round(LONGEST_SPAN * MAX_RATE)):
             if plausibility.settled:
                 break
             self.push(*row)
-            problem = plausibility.problem or problem
+            problem = plausibility.wrong_input or problem
         return problem
 
 
 def as_option(message: str) -> str:
     """The command line spells a node's parameters with hyphens."""
-    for parameter in ("accel_unit", "gyro_unit"):
+    for parameter in ("accel_unit", "gyro_unit", "accel_sign"):
         message = message.replace(parameter, f"--{parameter.replace('_', '-')} ({parameter})")
     return message
 

@@ -1,70 +1,55 @@
-"""Attitude and gyro bias from rest and gravity, with no model and no reference.
+"""Attitude and the sensors' errors from rest and gravity, on any platform and with no reference."""
 
-An error-state Kalman filter integrates the accelerometer in the world frame and assumes only
-that the velocity stays bounded. A tilt makes it run away, and a bias makes the tilt grow.
-Shaking shifts a MEMS gyro's bias, so what a rest shows is not quite the bias in flight: the
-filter keeps that shift as a state of its own.
-"""
-
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from gyronet_ros.imu import rest, rotations, vibration
-from gyronet_ros.imu.compiled import compiled
-from gyronet_ros.imu.kalman import (
-    ACCEL_BIAS,
-    ATTITUDE,
-    GYRO_BIAS,
-    VELOCITY,
-    add,
-    bias_variance,
-    forget,
-    observe_state,
-    place,
-    unlearn_bias,
-    widen,
-)
-from gyronet_ros.imu.rotations import apply, exp, length, product, skew
+from gyronet_ros.imu import feedback, grades, rest, tracker_filter, vibration
+from gyronet_ros.imu.grades import ModelFit
+from gyronet_ros.imu.kalman import forget, place, widen
+from gyronet_ros.imu.motion import Motion, follow_estimate, observe_motion
+from gyronet_ros.imu.preintegration import Block, correct_rate, integrate
+from gyronet_ros.imu.rest_update import RestUpdate
+from gyronet_ros.imu.rotations import length, levelled
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity
+from gyronet_ros.imu.tracker_state import (
+    ACCEL_BIAS,
+    ACCEL_SCALE,
+    ATTITUDE,
+    ESTIMATED,
+    GYRO_BIAS,
+    POSITION,
+    RESTING_TURN,
+    STATES,
+    THRUST,
+    TURN_ON_BIAS,
+    VELOCITY,
+    VIBRATION_SHIFT,
+)
 from gyronet_ros.settings import Settings, number
 
-SHIFT, STATES = 12, 15
-INITIAL_TILT = 0.3  # rad
-INITIAL_SPEED = 1.0  # m/s
-RUNAWAY_SPEED = 100.0  # m/s: no vehicle, but a tilt too large to recover from
-ACCEL_BIAS_SIGMA = 0.1  # m/s^2
-ACCEL_BIAS_WALK = 1e-3  # m/s^2/sqrt(s)
-ACCEL_NOISE = 0.01  # m/s^2/sqrt(Hz)
-SHIFT_SIGMA = 5e-4  # rad/s
-SPEED_MEMORY = 0.3  # s. The faster the IMU has seemed to move, the less its velocity says.
-ROTATION_NOISE = 3e-4  # sqrt(s): attitude noise per rate of turn, from scale errors
-KNOWN_BIAS = 0.003  # rad/s, 1 sigma. Until then only a rest teaches the bias about the vertical.
-NO_OFFSET = np.zeros(3)
+BLOCK = 0.1  # s of samples between two corrections
+MOVING_BIAS_WALK = 2e-4  # rad/s^2/sqrt(Hz): motion warms, strains and shakes a gyro.
+DRIFT_SHARE, UNREMARKABLE_DRIFT = 0.5, 1e-3  # of the squared drift, for each axis; rad/s
+UPRIGHT, UP_MEMORY = 0.99, 20.0  # The length of up's mean in the IMU's frame, over this many s.
+MULTIROTOR = 0.3  # of THRUST
+LONGEST_BRIDGE = 2.0  # s of a gap across which the rates are interpolated
+UNSEEN_TURNING = 0.01, 0.5  # rad/s^2 in a bridged gap, beyond what came before; rad/s in a longer
+LOST_TILT = 0.3  # rad, 1 sigma: beyond it, the tilt is taken from the accelerometer anew.
+# A sample is at best the mean of the period before it, and most IMUs delay it further.
+SAMPLE_DELAY, LONGEST_DELAY = 0.7, 0.014  # periods, and s
+DOUBTFUL_TURN = 2e-3  # rad/s
 
 
 @dataclass(frozen=True)
 class TrackerSettings(Settings):
     gyro_noise_density: float = number(3e-4, 1e-6, 0.1, "Gyro white noise, rad/s/sqrt(Hz)")
-    gyro_random_walk: float = number(4e-5, 1e-8, 0.01, "Drift of the gyro's bias, rad/s^2/sqrt(Hz)")
-    initial_bias: float = number(
-        0.01,
-        1e-6,
-        1.0,
-        "Gyro bias to expect without a model, 1 sigma, rad/s; a model knows its own",
-    )
-    velocity_noise: float = number(
-        0.3,
-        1e-3,
-        100.0,
-        "How freely the vehicle changes speed, m/s*sqrt(s); higher trusts the gyro",
-    )
-    latency: float = number(
-        0.003, 0.0, 0.1, "How far the IMU's filter delays its samples, s; used without a model"
-    )
+    gyro_random_walk: float = number(4e-5, 1e-8, 0.01, "Bias drift at rest, rad/s^2/sqrt(Hz)")
+    latency: float = number(0.0, 0.0, 0.1, "The IMU's delay beyond about one sample, if known, s")
     slowest_turn: float = number(
-        0.005, 0.0, 1.0, "A steady turn this far from the known bias is never taken for rest, rad/s"
+        0.02, 0.0, 1.0, "A steady turn this far from the known bias is never taken for drift, rad/s"
     )
 
 
@@ -78,205 +63,294 @@ class BiasPrior:
 
 
 class AttitudeTracker:
-    def __init__(self, settings: TrackerSettings, prior: BiasPrior | None = None) -> None:
-        self._prior = prior or BiasPrior(np.full(3, settings.initial_bias))
-        self._tuning = np.array(
-            [
-                settings.gyro_noise_density,
-                settings.gyro_random_walk,
-                settings.velocity_noise,
-                settings.slowest_turn,
-                *self._prior.sigma,
-            ]
-        )
-        self.rotation_world_imu = np.eye(3)
-        self.covariance = np.zeros((STATES, STATES))
-        self.at_rest = False
-        self._state = np.zeros(STATES)  # Laid out like the error state; the attitude is apart.
-        self._block = np.zeros(_BLOCK_SIZE)
-        self._initial_bias = settings.initial_bias
-        self._window = rest.new_window()
-        self._stamp = 0
+    """With a model, it takes its `prior` and `matrix`, and is told its guess by `expect_bias`."""
+
+    _stamp: int
+    _block: Block
+    _covariance: np.ndarray  # With `_mean`: the filter's, with the widest prior.
+    _spread: np.ndarray  # With `_estimate`: narrowed by the grades.
+
+    def __init__(
+        self,
+        settings: TrackerSettings | None = None,
+        prior: BiasPrior | None = None,
+        matrix: np.ndarray | None = None,
+    ) -> None:
+        self._settings, self._prior = settings or TrackerSettings(), prior
+        self._accelerometers = grades.accelerometer_grades()
+        self._any_matrix, self._upright = grades.matrix_grades(), grades.upright_grade()
+        self._matrix = None if matrix is None else grades.matrix_grades(matrix)
+        self._any_bias = grades.bias_grades()
+        self._biases = grades.bias_grades(prior.sigma) if prior else self._any_bias
+        self._start(0, np.array([0.0, 0.0, 0.0, 0.0, 0.0, GRAVITY]))
 
     @property
     def bias(self) -> np.ndarray:
-        return self._state[GYRO_BIAS : GYRO_BIAS + 3]
+        return self._estimate[GYRO_BIAS : GYRO_BIAS + 3]
 
     @property
-    def attitude_covariance(self) -> np.ndarray:
-        """About the world's fixed axes, in rad^2."""
-        return self.covariance[:3, :3]
+    def turn_on_bias(self) -> np.ndarray:
+        return self._estimate[TURN_ON_BIAS : TURN_ON_BIAS + 3]
+
+    @property
+    def heading_correction(self) -> tuple[float, float]:
+        """The turn about the vertical from `rotation_level_imu` to the world, and its variance."""
+        return float(self._estimate[ATTITUDE + 2]), float(self._spread[ATTITUDE + 2, ATTITUDE + 2])
 
     @property
     def bias_covariance(self) -> np.ndarray:
-        return self.covariance[GYRO_BIAS : GYRO_BIAS + 3, GYRO_BIAS : GYRO_BIAS + 3]
+        return self._spread[GYRO_BIAS : GYRO_BIAS + 3, GYRO_BIAS : GYRO_BIAS + 3]
 
     @property
-    def accel_bias(self) -> np.ndarray:
-        return self._state[ACCEL_BIAS : ACCEL_BIAS + 3]
+    def accel_error(self) -> tuple[np.ndarray, np.ndarray]:
+        """What the accelerometer adds to gravity in the present attitude, and its covariance."""
+        effect = np.column_stack([np.eye(3), GRAVITY * self.rotation_level_imu[2]])
+        states = slice(ACCEL_BIAS, ACCEL_SCALE + 1)
+        return effect @ self._estimate[states], effect @ self._spread[states, states] @ effect.T
 
     @property
-    def velocity(self) -> np.ndarray:
-        """In the world frame. Only its fast part is real: the slow part is assumed to be zero."""
-        return self._state[VELOCITY : VELOCITY + 3]
+    def gravity(self) -> float:
+        """What the accelerometer reads of it in the present attitude, in m/s^2."""
+        along = self.rotation_level_imu[2] @ self._estimate[ACCEL_BIAS : ACCEL_BIAS + 3]
+        return GRAVITY * self.accel_scale + float(along)
 
-    def update(self, accepted: Accepted, offset: np.ndarray = NO_OFFSET) -> None:
-        """`offset` is the part of the sample's rate that a model added as its guess of the bias."""
-        stamp, sample, continuity, _, doubt = accepted
-        if continuity is Continuity.NEXT:
-            if doubt:
-                widen(self.covariance, ATTITUDE, min(doubt.attitude_variance, 1.0))
-                widen(self.covariance, VELOCITY, doubt.velocity_variance)
-            verdict = _advance(
-                self.rotation_world_imu,
-                self._state,
-                self.covariance,
-                self._block,
-                self._window,
-                self._tuning,
-                sample,
-                offset,
-                (stamp - self._stamp) / SECOND,
-            )
-            if verdict != _UNDECIDED:
-                self.at_rest = verdict == _AT_REST
-            if verdict == _LOST:
-                self._relevel(sample, offset, unseen=1.0)
-        elif continuity is Continuity.GAP:
-            self._relevel(sample, offset, unseen=(stamp - self._stamp) / SECOND)
-        else:
-            self.rotation_world_imu, self._state = np.eye(3), np.zeros(STATES)
-            self._state[SHIFT:] = self._prior.vibration_shift
-            deviations = np.repeat([0.0, 0.0, 0.0, ACCEL_BIAS_SIGMA, SHIFT_SIGMA], 3)
-            deviations[GYRO_BIAS : GYRO_BIAS + 3] = self._prior.sigma
-            self.covariance = np.diag(deviations**2)
-            self._block[_POWER], self._block[_LEVEL] = 0.0, self._prior.usual_vibration
-            self._block[_UNKNOWN_BIAS] = self._initial_bias
-            self._relevel(sample, offset, unseen=0.0)
-        self._stamp = stamp
+    @property
+    def accel_scale(self) -> float:
+        return 1.0 + float(self._estimate[ACCEL_SCALE])
 
-    def _relevel(self, sample: np.ndarray, offset: np.ndarray, unseen: float) -> None:
-        """Take the tilt from this sample. Heading and biases stay, less sure by the time unseen."""
-        up = self.rotation_world_imu @ sample[3:]
-        self.rotation_world_imu = rotations.levelled(up) @ self.rotation_world_imu
-        heading_sigma = np.sqrt(self.covariance[2, 2] + 1e-8) + 0.5 * unseen
-        forget(self.covariance, ATTITUDE, 2, INITIAL_TILT)
-        forget(self.covariance, ATTITUDE + 2, 1, float(min(heading_sigma, np.pi)))
-        forget(self.covariance, VELOCITY, 3, INITIAL_SPEED)
-        self.bias_covariance[...] += np.eye(3) * self._tuning[1] ** 2 * min(unseen, 3600.0)
-        self._state[VELOCITY : VELOCITY + 3] = 0.0
-        self._window[:], self._block[:_POWER], self.at_rest = 0.0, 0.0, False
-        self._block[_LAST : _LAST + 6], self._block[_OFFSET : _OFFSET + 3] = sample, offset
+    @property
+    def rates(self) -> np.ndarray:
+        """The last sample's, corrected."""
+        rates = np.empty(3)
+        correct_rate(rates, self._sample, self._estimate)
+        return rates
 
-
-# What `_advance` sums between two corrections, then what it keeps across them.
-_DURATION, _INTEGRAL, _FORCE, _ROTATION, _TURNING = 0, 1, 7, 10, 19
-_LAST, _OFFSET, _SPEED, _POWER, _LEVEL, _UNKNOWN_BIAS, _BLOCK_SIZE = 20, 26, 29, 30, 31, 32, 33
-_UNDECIDED, _MOVING, _AT_REST, _LOST = range(4)
-
-
-@compiled
-def _advance(
-    rotation: np.ndarray,
-    state: np.ndarray,
-    covariance: np.ndarray,
-    block: np.ndarray,
-    window: np.ndarray,
-    tuning: np.ndarray,
-    sample: np.ndarray,
-    offset: np.ndarray,
-    period: float,
-) -> int:
-    """Integrate one sample; correct the state once a block is full."""
-    middle = 0.5 * (sample + block[_LAST : _LAST + 6])
-    rate = middle[:3] - state[GYRO_BIAS : GYRO_BIAS + 3]
-    place(rotation, 0, 0, product(rotation, exp(rate * period)))
-    block[_DURATION] += period
-    block[_TURNING] += length(rate) ** 2 * period
-    add(block[_INTEGRAL : _INTEGRAL + 6], middle, period)
-    add(block[_INTEGRAL : _INTEGRAL + 3], offset, -period)
-    add(block[_FORCE : _FORCE + 3], apply(rotation, sample[3:] - state[ACCEL_BIAS:SHIFT]), period)
-    add(block[_ROTATION:_TURNING], rotation.ravel(), period)
-    block[_POWER] = vibration.power(block[_POWER], block[_LAST : _LAST + 6], sample, period)
-    for index in range(6):
-        block[_LAST + index] = sample[index]
-    if block[_DURATION] < rest.BLOCK - 1e-4:
-        return _UNDECIDED
-
-    _predict(state, covariance, block, tuning)
-    error = _follow_offset(state, covariance, block, tuning, offset)
-    rest.add_block(window, block[:_FORCE])
-    at_rest, mean, jitter = rest.examine(window)
-    if at_rest:
-        add(mean[:3], offset, 1.0)
-        bias = state[GYRO_BIAS : GYRO_BIAS + 3]
-        at_rest = rest.observe_bias(
-            covariance, error, bias, mean, jitter, tuning[0], tuning[3], block[_UNKNOWN_BIAS]
+    @property
+    def doubt(self) -> str:
+        """What no IMU could know; empty if there is no such thing."""
+        if not (self._quiet and abs(self._resting_turn) > DOUBTFUL_TURN):
+            return ""
+        taken = "the gyro's bias" if self.at_rest else "a turn"
+        return (
+            f"a steady {abs(math.degrees(self._resting_turn)):.1f} deg/s about the vertical may be "
+            f"a turn or the gyro's bias, and is taken for {taken}; a gyro model settles it"
         )
-    if at_rest:
-        block[_UNKNOWN_BIAS] = 0.0
-    velocity = state[VELOCITY : VELOCITY + 3]
-    block[_SPEED] += 0.2 * block[_DURATION] * (length(velocity) ** 2 - block[_SPEED])
-    speed_squared = max(block[_SPEED], length(velocity) ** 2)
-    variance = (tuning[2] ** 2 + SPEED_MEMORY * speed_squared) / block[_DURATION]
-    unknown, by_rest = bias_variance(covariance, rotation[2]), error.copy()
-    for axis in range(3):
-        observe_state(covariance, error, VELOCITY + axis, -velocity[axis], variance)
-    if unknown > KNOWN_BIAS**2:
-        add(error, by_rest, -1.0)
-        unlearn_bias(covariance, error, rotation[2], unknown)
-        add(error, by_rest, 1.0)
 
-    place(rotation, 0, 0, product(exp(error[:3]), rotation))
-    add(state[3:], error[3:], 1.0)
-    block[:_LAST] = 0.0
-    if not length(velocity) < RUNAWAY_SPEED:
-        return _LOST
-    return _AT_REST if at_rest else _MOVING
+    def orientation(self) -> tuple[np.ndarray, np.ndarray]:
+        """World from IMU, and its covariance about the world's fixed axes."""
+        delay = self._settings.latency + min(SAMPLE_DELAY * self._period, LONGEST_DELAY)
+        return feedback.orientation(
+            self.rotation_level_imu,
+            self._estimate,
+            self._spread,
+            self._sample,
+            self._pending,
+            (self._stamp - self._eased_at) / SECOND,
+            delay,
+        )
 
+    def expect_bias(self, bias: np.ndarray) -> None:
+        self._biases.means[grades.MODEL.start :, :3] = bias
 
-@compiled
-def _predict(
-    state: np.ndarray, covariance: np.ndarray, block: np.ndarray, tuning: np.ndarray
-) -> None:
-    duration, force = block[_DURATION], block[_FORCE : _FORCE + 3]
-    add(state[VELOCITY : VELOCITY + 3], force, 1.0)
-    state[VELOCITY + 2] -= GRAVITY * duration
-    transition = np.eye(STATES)
-    shaken = vibration.level(block[_POWER]) - block[_LEVEL]
-    block[_LEVEL] += shaken
-    add(state[GYRO_BIAS : GYRO_BIAS + 3], state[SHIFT:], shaken)
-    place(transition, GYRO_BIAS, SHIFT, np.eye(3) * shaken)
-    swept = (-block[_ROTATION:_TURNING]).reshape(3, 3)
-    place(transition, ATTITUDE, GYRO_BIAS, swept)
-    place(transition, VELOCITY, ACCEL_BIAS, swept)
-    # Gravity in place of the measured force, whose noise would seem to reveal the heading.
-    place(transition, VELOCITY, ATTITUDE, skew(np.array((0.0, 0.0, -GRAVITY * duration))))
-    spread = product(transition, product(transition, covariance).T.copy())
-    place(covariance, 0, 0, 0.5 * (spread + spread.T))
-    turning = ROTATION_NOISE**2 * block[_TURNING]
-    for axis in range(3):
-        covariance[axis, axis] += tuning[0] ** 2 * duration + turning
-        covariance[GYRO_BIAS + axis, GYRO_BIAS + axis] += tuning[1] ** 2 * duration
-        covariance[VELOCITY + axis, VELOCITY + axis] += ACCEL_NOISE**2 * duration
-        covariance[ACCEL_BIAS + axis, ACCEL_BIAS + axis] += ACCEL_BIAS_WALK**2 * duration
+    def expect_spread(self, sigma: np.ndarray) -> None:
+        """For a stream that a model has cleaned: what it leaves of the bias, 1 sigma."""
+        self._biases = grades.bias_grades(sigma)
 
+    def update(self, accepted: Accepted) -> bool:
+        """Whether the estimates have been corrected, as they are after each block."""
+        stamp, sample, continuity, _, doubt, _ = accepted
+        period = (stamp - self._stamp) / SECOND
+        if continuity is Continuity.START:
+            self._start(stamp, sample)
+            return False
+        if doubt:
+            widen(self._covariance, ATTITUDE, min(doubt.attitude_variance, 1.0))
+            widen(self._covariance, VELOCITY, min(doubt.velocity_variance, 100.0))
+            widen(self._spread, ATTITUDE, min(doubt.attitude_variance, 1.0))
+        if continuity is Continuity.GAP:
+            self._bridge(sample, period)
+        else:
+            self._integrate(sample, period)
+        self._stamp, self._sample = stamp, sample
+        if self._block.measured[0] < BLOCK - 1e-4:
+            return False
+        self._correct()
+        return True
 
-@compiled
-def _follow_offset(
-    state: np.ndarray,
-    covariance: np.ndarray,
-    block: np.ndarray,
-    tuning: np.ndarray,
-    offset: np.ndarray,
-) -> np.ndarray:
-    """A model's new guess moves the prior, and so counts only where the filter knows no better."""
-    error = np.zeros(STATES)
-    for axis in range(3):
-        change = offset[axis] - block[_OFFSET + axis]
-        block[_OFFSET + axis] = offset[axis]
-        state[GYRO_BIAS + axis] += change
-        column = covariance[GYRO_BIAS + axis]
-        prior = max(tuning[4 + axis] ** 2, column[GYRO_BIAS + axis])
-        add(error[GYRO_BIAS : GYRO_BIAS + 3], column[GYRO_BIAS : GYRO_BIAS + 3], -change / prior)
-    return error
+    def _start(self, stamp: int, sample: np.ndarray) -> None:
+        self._stamp = self._eased_at = stamp
+        self._sample, self._period = sample, 0.0
+        self._mean, self._covariance = (
+            np.zeros(STATES),
+            tracker_filter.initial_covariance(bool(self._prior)),
+        )
+        self._shaking = self._vibration = 0.0
+        if self._prior:
+            self._mean[VIBRATION_SHIFT : VIBRATION_SHIFT + 3] = self._prior.vibration_shift
+            self._vibration = self._prior.usual_vibration
+        self._rest = RestUpdate(self._settings.slowest_turn, self._settings.gyro_noise_density)
+        self._age = self._resting_turn = 0.0
+        self._walked = UNREMARKABLE_DRIFT**2  # The variance that the bias has been given to drift.
+        self.rate_variance = 0.0  # Of the mean rate in `window`, while that is quiet.
+        self.gap_variances = np.zeros(3)  # What the last gap added to the attitude's.
+        self.model_fit = ModelFit.APPLIED
+        # Its heading follows the gyro alone, and is never corrected.
+        self.rotation_level_imu = np.eye(3)
+        self._level(sample)
+        self._usual_up, self._tumbled = self.rotation_level_imu[2].copy(), False
+        self._narrow()
+
+    def _level(self, sample: np.ndarray) -> None:
+        up = self.rotation_level_imu @ sample[3:]
+        self.rotation_level_imu = levelled(up) @ self.rotation_level_imu
+        forget(self._covariance, ATTITUDE, 2, tracker_filter.ANY_TILT)
+        self._mean[ATTITUDE : ATTITUDE + 2] = 0.0
+        self._model_free = np.zeros(ESTIMATED)
+        self._motion, self._levelled_at = Motion.initial(self.rotation_level_imu), self._age
+        self._pending = np.zeros(3)
+        self._forget_path()
+
+    def _forget_path(self) -> None:
+        forget(self._covariance, VELOCITY, 3, tracker_filter.ANY_SPEED)
+        forget(self._covariance, POSITION, 3, tracker_filter.ANY_POSITION)
+        self._mean[VELOCITY : POSITION + 3] = 0.0
+        self._block, self._window = Block.empty(), rest.new_window()
+        self.window = rest.examine(self._window)
+        self._quiet = self.at_rest = False
+
+    def _integrate(self, sample: np.ndarray, period: float) -> None:
+        self._shaking = integrate(
+            self._block,
+            self.rotation_level_imu,
+            self._estimate,
+            self._sample,
+            sample,
+            period,
+            self._shaking,
+        )
+        rest.add_step(self._window, self._sample, sample, period)
+        self._period += (period - self._period) * (0.05 if self._period else 1.0)
+
+    def _correct(self) -> None:
+        mean, covariance, block = self._mean, self._covariance, self._block
+        rotation, duration = self.rotation_level_imu, float(block.measured[0])
+        first, self._age = self._age == self._levelled_at, self._age + duration
+        age = max(self._age - self._levelled_at, duration)
+        self.window = rest.examine(self._window)
+
+        path = observe_motion(self._motion, block, rotation, self._model_free, self._estimate, age)
+        before, self._vibration = self._vibration, vibration.level(self._shaking)
+        shaken = self._vibration - before
+        tracker_filter.predict(mean, covariance, self._estimate, block, self._motion.lean, shaken)
+        noise, walk = self._settings.gyro_noise_density, self._bias_walk(self.window.quiet)
+        tracker_filter.add_noise(covariance, block, path, noise, walk)
+        self._follow_drift(walk**2 * duration)
+        tracker_filter.observe_path(mean, covariance, rotation, path[0] / duration)
+        if first:
+            tracker_filter.observe_first_force(mean, covariance, block)
+        yaw = age > 1.0 and not self.window.quiet
+        tracker_filter.observe_mean_rate(
+            mean, covariance, self._estimate, rotation, self._motion, duration, self._age, yaw
+        )
+        self._observe_rest(duration)
+        self._usual_up += (rotation[2] - self._usual_up) * duration / min(self._age, UP_MEMORY)
+        self._tumbled |= length(self._usual_up) < UPRIGHT
+        self._feed_back()
+        for integral in block:
+            integral.fill(0.0)
+
+    def _bias_walk(self, quiet: bool) -> float:
+        return math.hypot(self._settings.gyro_random_walk, 0.0 if quiet else MOVING_BIAS_WALK)
+
+    def _follow_drift(self, walked: float) -> None:
+        """A bias that is seen to drift fast, about the level axes, does so about all."""
+        shaken = self._vibration - (self._prior.usual_vibration if self._prior else 0.0)
+        now, at_first, shift = (
+            self._mean[first : first + 3] for first in (GYRO_BIAS, TURN_ON_BIAS, VIBRATION_SHIFT)
+        )
+        drift = now - at_first - shaken * shift
+        self._walked += walked
+        if (missing := DRIFT_SHARE * length(drift) ** 2 - self._walked) > 0:
+            widen(self._covariance, GYRO_BIAS, missing)
+            self._walked += missing
+
+    def _observe_rest(self, duration: float) -> None:
+        self._quiet = False
+        if not self.window.quiet:
+            self._rest.skip(duration)
+            return
+        unsettled = self._motion.unsettled
+        noise = self._settings.gyro_noise_density
+        self.rate_variance = variance = rest.rate_variance(self.window, noise, unsettled)
+        self._quiet = self._rest.observe(
+            self._mean, self._covariance, self.window, variance, duration, self._biases
+        )
+
+    def _narrow(self) -> None:
+        self._estimate = estimate = self._mean[:ESTIMATED].copy()
+        self._spread = spread = self._covariance[:ESTIMATED, :ESTIMATED].copy()
+        grades.narrow(estimate, spread, self._accelerometers)
+        grades.narrow(estimate, spread, self._matrix_grades())
+        self._model_free = estimate.copy()
+        if modelled := self._biases is not self._any_bias:
+            grades.narrow(self._model_free, spread.copy(), self._any_bias)
+        chances = grades.narrow(estimate, spread, self._biases).tolist()
+        turning = sum(chances[grades.TURNING])
+        self.at_rest = self._quiet and turning < 0.5
+        self._resting_turn = estimate[RESTING_TURN] / turning if turning > 0.2 else 0.0
+        if modelled:
+            self.model_fit = grades.model_fit(self.model_fit, chances)
+        else:
+            self._model_free[:] = estimate
+
+    def _matrix_grades(self) -> grades.Grades:
+        if self._matrix and self.model_fit is not ModelFit.ANOTHER_IMU:
+            return self._matrix
+        if self._tumbled and self._mean[THRUST] < MULTIROTOR:
+            return self._any_matrix
+        return grades.stand_upright(self._upright, self._usual_up / length(self._usual_up))
+
+    def _feed_back(self) -> None:
+        """The filter is linearised about the narrowed estimate, which is the better one."""
+        before, free_before = self._estimate, self._model_free
+        self._narrow()
+        if not math.isfinite(self._estimate.sum() + self._spread.trace()):
+            self._start(self._stamp, self._sample)  # Samples that no IMU gives have broken it.
+            return
+        change = self._model_free - free_before
+        self._model_free[:2] -= self._estimate[:2]
+        feedback.move_tilt(
+            self.rotation_level_imu,
+            self._mean,
+            self._estimate,
+            before,
+            self._pending,
+            (self._stamp - self._eased_at) / SECOND,
+        )
+        follow_estimate(self._motion, self.rotation_level_imu, change)
+        self._eased_at = self._stamp
+
+    def _bridge(self, sample: np.ndarray, gap: float) -> None:
+        """The rate is taken as linear across a short gap, give or take how it has been changing."""
+        if self._block.measured[0]:
+            self._correct()
+        rotation = self.rotation_level_imu
+        if gap <= LONGEST_BRIDGE:
+            change = rotation @ (sample[:3] - self._sample[:3])
+            wander = self._motion.rate_walks * gap + (UNSEEN_TURNING[0] * gap) ** 2
+            self.gap_variances = gap**2 * (change**2 + wander) / 12
+            integrate(self._block, rotation, self._estimate, self._sample, sample, gap, 0.0)
+            tracker_filter.predict(
+                self._mean, self._covariance, self._estimate, self._block, np.zeros(3), 0.0
+            )
+        else:
+            self.gap_variances = np.full(3, min(UNSEEN_TURNING[1] * gap, np.pi) ** 2)
+        self._covariance[:3, :3] += np.diag(self.gap_variances)
+        widen(self._covariance, GYRO_BIAS, self._bias_walk(False) ** 2 * min(gap, 3600.0))
+        self._rest.skip(gap)
+        place(self._motion.rotation, 0, 0, rotation)
+        self._motion.forces[:] = 0.0
+        self._forget_path()
+        self._spread[:3, :3] += np.diag(self.gap_variances)
+        if self._spread.diagonal()[:2].max() > LOST_TILT**2:
+            self._level(sample)

@@ -25,6 +25,7 @@ def displacement_card(model: DisplacementModel) -> dict[str, Any]:
         "window_s": model.spec.window,
         "past_s": model.spec.past,
         "usual_up": model.spec.usual_up.tolist(),
+        **({"gravity_m_s2": model.gravity} if model.gravity else {}),
         "sigma_scale": model.sigma_scale.tolist(),
         "sigma_floor_m": model.sigma_floor,
         "familiar_radius": model.familiarity.radius,
@@ -72,6 +73,7 @@ def load_displacement_model(name: str, backend: BackendSettings | None = None) -
         part.numbers("sigma_scale", (3,), 1e-3, 1e3),
         part.number("sigma_floor_m", 1e-3, 10.0),
         novelty.Familiarity(prototypes.astype(np.float64), radius),
+        part.number("gravity_m_s2", 5.0, 15.0) if "gravity_m_s2" in part.card else None,
     )
     if backend.uses_torch:
         return _scripted(model, part.verified(TORCHSCRIPT), backend.device)

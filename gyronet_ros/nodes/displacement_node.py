@@ -4,20 +4,22 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 from builtin_interfaces.msg import Duration
-from geometry_msgs.msg import PoseWithCovarianceStamped, Vector3
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 
 from gyronet_ros.displacement.estimator import DisplacementEstimator
+from gyronet_ros.displacement.remounting import RemountingSettings
 from gyronet_ros.displacement.tuning import Tuner
 from gyronet_ros.ekf.rehearsal import rehearse_estimator
-from gyronet_ros.gyro.model_check import ANY_BIAS
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.rotations import quaternion
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted
+from gyronet_ros.imu.tracker import TrackerSettings
 from gyronet_ros.models.backends import BackendSettings
 from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.nodes import wire
+from gyronet_ros.nodes.clean_shift import ShiftListener
 from gyronet_ros.nodes.health import Finding, warning
 from gyronet_ros.nodes.imu_node import ImuNode
 from gyronet_ros.nodes.parameters import InputSettings, TuningSettings
@@ -33,7 +35,9 @@ class DisplacementNode(ImuNode):
         super().__init__("displacement_node")
         self._choice, tuning = self.declare(ModelChoice), self.declare(TuningSettings)
         model = self._choice.load_displacement(self.declare(BackendSettings))
-        self._estimator = DisplacementEstimator(model)
+        self._estimator = DisplacementEstimator(
+            model, self.declare(TrackerSettings), self.declare(RemountingSettings)
+        )
         rehearse_estimator(self._estimator)
         self._published = 0
 
@@ -49,11 +53,11 @@ class DisplacementNode(ImuNode):
         self._window = self.create_publisher(Duration, "imu/displacement_window", LATCHED)
         seconds, nanoseconds = divmod(round(model.spec.window * SECOND), SECOND)
         self._window.publish(Duration(sec=seconds, nanosec=nanoseconds))
+        self._shifts = ShiftListener(self)
         self.listen("imu/clean", InputSettings())
-        self.create_subscription(Vector3, "imu/clean_bias_sigma", self._on_bias_sigma, LATCHED)
 
     def estimate(self, accepted: Accepted) -> None:
-        for prediction in self._estimator.push(accepted):
+        for prediction in self._estimator.push(self._shifts.shift.undone(accepted)):
             stamp, vector, covariance, turn = prediction.displacement
             spread = np.eye(6) * TURN_VARIANCE
             spread[:3, :3] = covariance
@@ -87,10 +91,6 @@ class DisplacementNode(ImuNode):
         self._tuner.add_pose(
             wire.stamp_of(message.header.stamp), wire.pose_numbers(message.pose.pose)
         )
-
-    def _on_bias_sigma(self, sigma: Vector3) -> None:
-        if sigma.x >= ANY_BIAS:  # imu/clean has moved, and the tracker had learned its old bias.
-            self.reset()
 
 
 def main() -> None:

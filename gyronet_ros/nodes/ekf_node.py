@@ -15,8 +15,11 @@ from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.errors import SettingError
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.samples import SECOND
+from gyronet_ros.imu.sign_check import SignCheck
 from gyronet_ros.imu.stream import Accepted, Continuity
+from gyronet_ros.imu.tracker import TrackerSettings
 from gyronet_ros.nodes import wire
+from gyronet_ros.nodes.clean_shift import ShiftListener
 from gyronet_ros.nodes.ekf_views import EkfViews
 from gyronet_ros.nodes.health import Finding, error, warning
 from gyronet_ros.nodes.imu_node import ImuNode
@@ -43,8 +46,9 @@ class EkfNode(ImuNode):
             raise SettingError("odom_frame must be set, and differ from base_frame")
         if output.mounting and not output.base_frame:
             raise SettingError("mounting needs base_frame, the frame in which it is given")
+        self._tracking = self.declare(TrackerSettings)
         rehearse_ekf(settings)
-        self._ekf = Ekf(settings, round(output.window * SECOND) or SECOND)
+        self._ekf = Ekf(settings, round(output.window * SECOND) or SECOND, self._tracking)
         self._ekf.mounting = Mounting.parse(output.mounting)
         self._mounted = bool(output.mounting or not output.base_frame)
         self._frames = (output.odom_frame.encode(), child.encode())
@@ -62,6 +66,7 @@ class EkfNode(ImuNode):
         self.create_subscription(Duration, "imu/displacement_window", self._on_window, LATCHED)
         self.create_subscription(Vector3, "imu/clean_bias_sigma", self._on_bias_sigma, LATCHED)
         self.create_subscription(PoseWithCovarianceStamped, "set_pose", self._on_set_pose, 1)
+        self._shifts, self._sign_check = ShiftListener(self), SignCheck("its mounting")
         self.listen("imu/clean", InputSettings())
 
     def estimate(self, accepted: Accepted) -> None:
@@ -69,7 +74,7 @@ class EkfNode(ImuNode):
         if accepted.continuity is Continuity.START:
             self._heard = None
             self._views.clear()
-        ekf.push(accepted)
+        ekf.push(self._shifts.shift.undone(accepted))
         if not (ekf.ready and self._mounted):
             return
         if self._wanted_pose:
@@ -96,6 +101,9 @@ class EkfNode(ImuNode):
                 self._ekf.mounting, self._mounted = found, True
                 if self._ekf.ready:
                     self._ekf.set_pose(np.zeros(3), np.eye(3))
+        elif self._output.base_frame and self._ekf.ready:
+            up = self._ekf.mounting.rotation_base_imu[2]
+            self._sign_check.observe(up, self._ekf.tracker.window.mean[3:])
         super().tick()
 
     def findings(self) -> list[Finding]:
@@ -113,10 +121,10 @@ class EkfNode(ImuNode):
             found.append(
                 error("no usable displacements: the pose is running away, and TF is withheld")
             )
-        return [*found, warning(ekf.doubt)]
+        return [*found, warning(ekf.doubt), warning(self._sign_check.problem)]
 
     def values(self) -> dict[str, object]:
-        counts = ("fused", "at rest", "rejected", "late", "invalid", "lock-out")
+        counts = ("fused", "at rest", "gliding", "rejected", "late", "invalid", "lock-out")
         return {
             "ready": self._ekf.ready,
             "at_rest": self._ekf.at_rest,
@@ -143,7 +151,7 @@ class EkfNode(ImuNode):
         self.get_logger().info(
             f"the displacements' window is {window / SECOND:g} s; starting with it"
         )
-        self._ekf = Ekf(old.settings, window)
+        self._ekf = Ekf(old.settings, window, self._tracking)
         self._ekf.mounting = old.mounting
         if self._bias_sigma is not None:
             self._ekf.expect_bias(self._bias_sigma)

@@ -9,11 +9,13 @@ from sensor_msgs.msg import Imu
 from gyronet_ros.ekf.rehearsal import rehearse_cleaner
 from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner
 from gyronet_ros.imu.rotations import quaternion
+from gyronet_ros.imu.sign_check import SignCheck
 from gyronet_ros.imu.stream import Accepted
 from gyronet_ros.imu.tracker import TrackerSettings
 from gyronet_ros.models.backends import BackendSettings
 from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.nodes import wire
+from gyronet_ros.nodes.clean_shift import ShiftPublisher
 from gyronet_ros.nodes.health import Finding, error, warning
 from gyronet_ros.nodes.imu_node import ImuNode
 from gyronet_ros.nodes.parameters import InputSettings
@@ -36,8 +38,12 @@ class GyroNode(ImuNode):
         self._clean = self.create_publisher(Imu, "imu/clean", OUTPUT)
         self._attitude = self.create_publisher(Imu, "imu/attitude", OUTPUT)
         self._bias_sigma = self.create_publisher(Vector3, "imu/clean_bias_sigma", LATCHED)
-        self._announced_moved: bool | None = None
-        self._announce_bias()
+        if self._model:
+            x, y, z = self._cleaner.bias_sigma.tolist()
+            self._bias_sigma.publish(Vector3(x=x, y=y, z=z))
+        self._shifts = ShiftPublisher(self)
+        self._sign_check = SignCheck("its messages' own orientation")
+        self._last: Accepted | None = None
         self.listen("imu/raw", reading)
 
     def pass_on(self, accepted: Accepted) -> None:
@@ -47,32 +53,41 @@ class GyroNode(ImuNode):
         numbers[wire.GYRO], numbers[wire.ACCEL] = sample[:3], sample[3:]
         data = wire.IMU_NUMBERS.pack(*numbers)
         self._clean.publish(wire.stamped(accepted.stamp, (self.frame,), data))
-        self._numbers = numbers
+        self._numbers, self._last = numbers, accepted
 
     def estimate(self, accepted: Accepted) -> None:
         self._cleaner.track(accepted)
+        self._shifts.announce(self._cleaner.shift)
         if not self._attitude.get_subscription_count():
             return
         numbers, tracker = self._numbers, self._cleaner.tracker
         given = numbers[wire.GYRO_COVARIANCE]
         noise = np.reshape(given, (3, 3)) if given[0] > 0 else self._rate_noise
-        numbers[wire.ORIENTATION] = quaternion(self._cleaner.rotation_world_imu)
-        numbers[wire.ORIENTATION_COVARIANCE] = tracker.attitude_covariance.ravel().tolist()
-        numbers[wire.GYRO] = self._cleaner.rates.tolist()
+        rotation, covariance = tracker.orientation()
+        numbers[wire.ORIENTATION] = quaternion(rotation)
+        numbers[wire.ORIENTATION_COVARIANCE] = covariance.ravel().tolist()
+        numbers[wire.GYRO] = tracker.rates.tolist()
         numbers[wire.GYRO_COVARIANCE] = (noise + tracker.bias_covariance).ravel().tolist()
         data = wire.IMU_NUMBERS.pack(*numbers)
         self._attitude.publish(wire.stamped(accepted.stamp, (self.frame,), data))
 
     def tick(self) -> None:
-        self._announce_bias()
+        if self._last:
+            given, force = self._last.payload, self._last.sample[3:]
+            variance = given[wire.ORIENTATION_COVARIANCE.start]
+            self._sign_check.observe_message(given[wire.ORIENTATION], variance, force)
         super().tick()
 
     def findings(self) -> list[Finding]:
         if not self._numbers:  # The cleaner's state is still the rehearsal's.
             return []
-        if self._cleaner.wrong_model:
-            return [error(f"{self._cleaner.wrong_model}. The correction is {self._model_state()}")]
-        return [warning(self._cleaner.doubt)]
+        cleaner = self._cleaner
+        wrong = (
+            cleaner.wrong_model
+            and f"{cleaner.wrong_model}. The correction is {self._model_state()}"
+        )
+        doubts = cleaner.doubt, cleaner.tracker.doubt, self._sign_check.problem
+        return [error(wrong), *map(warning, doubts)]
 
     def values(self) -> dict[str, object]:
         corrector, tracker = self._cleaner.corrector, self._cleaner.tracker
@@ -91,12 +106,6 @@ class GyroNode(ImuNode):
         if self._cleaner.recentred:
             return "recentred"
         return "applied" if self._model else "none"
-
-    def _announce_bias(self) -> None:
-        if self._model and self._cleaner.moved != self._announced_moved:
-            x, y, z = self._cleaner.bias_sigma.tolist()
-            self._bias_sigma.publish(Vector3(x=x, y=y, z=z))
-            self._announced_moved = self._cleaner.moved
 
     def _mend(self, numbers: list[float]) -> None:
         """The fields that pass through: in SI units, and marked unknown where not finite."""

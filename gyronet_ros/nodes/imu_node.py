@@ -8,15 +8,16 @@ from statistics import median
 from sensor_msgs.msg import Imu
 from std_srvs.srv import Trigger
 
+from gyronet_ros.imu.recent_faults import REMEMBERED, RecentFaults
 from gyronet_ros.imu.samples import SECOND
-from gyronet_ros.imu.stream import Accepted, Continuity, StreamGuard
+from gyronet_ros.imu.stream import Accepted, StreamGuard
 from gyronet_ros.nodes import wire
 from gyronet_ros.nodes.health import Finding, Health, error, warning
 from gyronet_ros.nodes.parameters import InputSettings
 from gyronet_ros.nodes.runtime import INPUT, LoopNode, waiting
+from gyronet_ros.nodes.source import Source
 
 FIRST_SAMPLE_PATIENCE, SILENCE = 5.0, 1.0  # s
-REMEMBER_FAULTS = 5.0  # s for which a dropped sample keeps the status at WARN
 BACKLOG = 100  # samples handled before other callbacks get their turn
 BUSY = 2e-4  # s: a callback that follows the last this closely has a queue behind it.
 
@@ -34,8 +35,8 @@ class ImuNode(LoopNode):
         self._latencies: deque[float] = deque(maxlen=1000)
         self._heard_at = self._reported_at = time.perf_counter()
         self._received = self._reported = 0
-        self._faults, self._faults_at = "", -REMEMBER_FAULTS
-        self._suspended = False
+        self._faults = RecentFaults(self.guard)
+        self._source, self._rival_at = Source(), -REMEMBERED
         self._stamp = 0
         self._speed = 1.0  # A fast replay must not gather for longer in its own time.
         self.create_service(Trigger, "~/reset", self._on_reset)
@@ -45,7 +46,7 @@ class ImuNode(LoopNode):
         """Gets every valid sample. The payload holds all the numbers of its message."""
 
     def estimate(self, accepted: Accepted) -> None:
-        """Gets them too, unless their units or their rate can't be right."""
+        """Gets them too, unless the sensor is frozen, or their units or rate can't be right."""
 
     def findings(self) -> list[Finding]:
         return []
@@ -93,18 +94,17 @@ class ImuNode(LoopNode):
         began = time.perf_counter()
         self._received += 1
         stamp, frame, numbers = wire.read_imu(data)
-        self.frame = self._frame or frame
         if self._by_arrival:
             stamp = self.get_clock().now().nanoseconds
-        self._stamp = stamp
-        sample = wire.sample_of(numbers)
-        for accepted in self.guard.push(stamp, sample, numbers):
-            was_suspended, self._suspended = self._suspended, bool(self.guard.plausibility.problem)
-            if was_suspended and not self._suspended:
-                accepted = accepted._replace(continuity=Continuity.START)
+        if not self._source.admits(frame, stamp):
+            self.guard.dropped["another frame_id"] += 1
+            self._rival_at = began
+            return
+        self._stamp, self.frame = stamp, self._frame or frame
+        for accepted in self.guard.push(stamp, wire.sample_of(numbers), numbers):
             self.pass_on(accepted)
             self._latencies.append(time.perf_counter() - began)
-            if not self._suspended:
+            if accepted.usable:
                 self.estimate(accepted)
 
     def _input_findings(self, now: float) -> Iterator[Finding]:
@@ -125,14 +125,17 @@ class ImuNode(LoopNode):
         elif not self.frame:
             yield warning(f"frame_id is empty on {topic}; set gyro_node's frame_id parameter")
         yield error(self.guard.plausibility.problem)
+        if now - self._rival_at < REMEMBERED:
+            kept, other = (
+                x.decode(errors="replace") for x in (self._source.frame, self._source.rival)
+            )
+            yield error(f"two IMUs share {topic}: frame_id {kept!r} is used, and {other!r} dropped")
         if self.guard.stuck:
             yield error(
                 f"the stamps on {topic} are all zero or don't advance; mend the driver, or set "
                 "gyro_node's stamp_source to arrival"
             )
-        if (faults := self.guard.summary()) != self._faults:
-            self._faults, self._faults_at = faults, now
-        if faults and now - self._faults_at < REMEMBER_FAULTS:
+        if faults := self._faults.at(now):
             yield warning(f"{topic}: {faults}")
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:

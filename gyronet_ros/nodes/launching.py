@@ -27,11 +27,13 @@ GYRO_ARGUMENTS: Arguments = {
     "device": ("", "cpu or cuda"),
     "gyro_unit": ("", "rad/s or deg/s"),
     "accel_unit": ("", "m/s^2 or g"),
+    "accel_sign": ("", "reversed for a driver that reports -g at rest"),
     "frame_id": ("", "Replaces the input's frame_id"),
     "stamp_source": ("", "header or arrival"),
 }
 ODOMETRY_ARGUMENTS: Arguments = {
     "displacement_model": ("", "The displacement part alone"),
+    "remounting": ("", "The IMU's pose in the frame of the model's training IMU"),
     "odom_frame": ("", "The fixed frame"),
     "base_frame": ("", "The child frame"),
     "mounting": ("", "The IMU's pose in base_frame, 'x y z roll pitch yaw'; else from TF"),
@@ -70,7 +72,15 @@ def switch(values: Mapping[str, str], name: str) -> bool:
 
 
 def gyro_node(values: Mapping[str, str], **fixed: Any) -> Node:
-    names = (*_BACKEND, "gyro_model", "gyro_unit", "accel_unit", "frame_id", "stamp_source")
+    names = (
+        *_BACKEND,
+        "gyro_model",
+        "gyro_unit",
+        "accel_unit",
+        "accel_sign",
+        "frame_id",
+        "stamp_source",
+    )
     return _node("gyro_node", values, names, fixed)
 
 
@@ -81,7 +91,7 @@ def odometry_nodes(values: Mapping[str, str]) -> list[Node]:
         raise no_displacement_model()
     frames = ("odom_frame", "base_frame", "mounting", "publish_tf", "imu_yaml")
     nodes = [
-        _node("displacement_node", values, (*_BACKEND, "displacement_model"), {}),
+        _node("displacement_node", values, (*_BACKEND, "displacement_model", "remounting"), {}),
         _node("ekf_node", values, frames, {}),
     ]
     if switch(values, "rviz"):

@@ -9,7 +9,7 @@ from gyronet_ros.imu.stream import Units
 from gyronet_ros.recordings.base import Frame, Recording
 from gyronet_ros.recordings.images import read_frame
 from gyronet_ros.recordings.imu_table import ImuTable
-from gyronet_ros.recordings.text_files import ASL_POSE_COLUMNS, read_poses
+from gyronet_ros.recordings.text_files import ASL_POSE_COLUMNS, read_attitudes, read_poses
 
 # OpenVINS' recomputed ground truth comes first: it exists only where EuRoC's own is poor.
 REFERENCE_FOLDERS = ("state_groundtruth_openvins0", "state_groundtruth_estimate0", "mocap0")
@@ -33,7 +33,8 @@ class AslRecording(Recording):
         for folder in REFERENCE_FOLDERS:
             if (path := self.path / folder / "data.csv").is_file():
                 return read_poses(path, ASL_POSE_COLUMNS, "ns")
-        return None
+        attitudes = self.path / "attitude0" / "data.csv"
+        return read_attitudes(attitudes) if attitudes.is_file() else None
 
     def camera_topics(self) -> list[str]:
         return [_topic(folder) for folder in self._cameras()]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from rosbags.interfaces import Connection
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import SECOND
+from gyronet_ros.imu.sign_check import SignCheck
 from gyronet_ros.recordings.bag_storage import Reader, decoded, reading, storage_files
 from gyronet_ros.recordings.base import Frame, Recording
 from gyronet_ros.recordings.frame_tree import Links, relative_poses
@@ -55,11 +57,20 @@ class BagRecording(Recording):
         for _, _, message in self._messages([self.topic]):
             self.imu_frame = message.header.frame_id
             break
+        self._frames_seen = [self.imu_frame]
 
     def rows(self) -> Iterator[tuple[int, Sequence[float]]]:
+        self._frames_seen = [self.imu_frame]
         return (self.row(arrival, imu) for _, arrival, imu in self._messages([self.topic]))
 
     def row(self, arrival: int, imu: Any) -> tuple[int, Sequence[float]]:
+        if (frame := imu.header.frame_id) != self._frames_seen[-1]:
+            if frame in self._frames_seen:
+                raise RecordingError(
+                    f"{self.path}: two IMUs share {self.topic}, with frame_id {frame!r} and "
+                    f"{self._frames_seen[-1]!r}; record them on a topic each"
+                )
+            self._frames_seen.append(frame)
         stamp = arrival if self._by_arrival else _stamp(imu)
         return stamp, _xyz(imu.angular_velocity) + _xyz(imu.linear_acceleration)
 
@@ -96,6 +107,14 @@ class BagRecording(Recording):
         if len(poses) < 2:
             raise RecordingError(f"{self.path}: {topic} holds fewer than two usable poses")
         return poses
+
+    def sign_problem(self, force_sign: float) -> str:
+        check = SignCheck("its messages' own orientation")
+        for _, _, imu in islice(self._messages([self.topic]), 0, 400, 10):
+            turn = *_xyz(imu.orientation), imu.orientation.w
+            force = force_sign * np.array(_xyz(imu.linear_acceleration))
+            check.observe_message(turn, imu.orientation_covariance[0], force)
+        return check.problem
 
     def camera_topics(self) -> list[str]:
         return [topic.lstrip("/") for topic in self.topics((IMAGE_TYPE,))]

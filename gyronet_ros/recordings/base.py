@@ -47,6 +47,10 @@ class Recording(ABC):
     def reference(self) -> PoseSeries | None:
         return None
 
+    def sign_problem(self, force_sign: float) -> str:
+        """What its own orientations, if it has any, say against the accelerometer's sign."""
+        return ""
+
     def camera_topics(self) -> list[str]:
         return []
 

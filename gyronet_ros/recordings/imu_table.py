@@ -83,7 +83,7 @@ class ImuTable(Recording):
         """From the header's units into `units`, which whoever reads the rows expects."""
         scales, overruled = [], []
         for column, (name, known), expected in zip(
-            self._values, _SENSORS, units.to_si, strict=True
+            self._values, _SENSORS, abs(units.to_si), strict=True
         ):
             heading = self._table.header[column]
             bare = re.sub(r"[^a-z0-9°º]", "", heading.lower().replace("²", "2"))

@@ -19,7 +19,7 @@ from gyronet_ros.recordings.text_files import ASL_POSE_COLUMNS, TUM_POSE_COLUMNS
 logger = logging.getLogger(__name__)
 
 MIN_KNOWN_SAMPLES = 100
-MAX_REFERENCED_SAMPLES = 5_000_000  # Seven hours at 200 Hz. Scoring one takes about 0.9 kB.
+MAX_REFERENCED_SAMPLES = 5_000_000  # Seven hours at 200 Hz. Scoring one takes about 1 kB.
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,12 @@ class Referenced:
     def with_imu(self, imu: ImuSeries) -> "Referenced":
         """The same truth at other stamps."""
         return self.of(self.name, imu, self.truth[self.known], self.alignment)
+
+    def require_positions(self) -> None:
+        if np.isnan(self.truth.positions).any():
+            raise RecordingError(
+                f"{self.name}: its reference has no positions, which odometry needs"
+            )
 
     def continuous(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """Which spans of samples have a true pose at both ends, and no long IMU gap between."""
@@ -65,15 +71,15 @@ def load_referenced(
     """`reference` is a pose topic or file; without it, the recording's own ground truth."""
     guard = StreamGuard(units)
     raw = recording.imu(MAX_REFERENCED_SAMPLES)
-    imu = longest_run(guard.run([raw]))
-    if 2 * len(imu) < len(raw) - guard.dropped.total():
+    imu = longest_run(each for each in guard.run([raw]) if each.usable)
+    if guard.restarts and 2 * len(imu) < len(raw) - guard.dropped.total():
         raise RecordingError(
             f"{recording.path}: time goes back {guard.restarts} times, and the longest run holds "
             f"only {len(imu)} of {len(raw)} samples; split the recording there"
         )
     poses = _reference_poses(recording, reference)
-    if guard.summary():
-        logger.warning("%s: %s", recording.name, guard.summary())
+    for problem in guard.problems():
+        logger.warning("%s: %s", recording.name, problem)
     if len(imu) < MIN_KNOWN_SAMPLES:
         raise RecordingError(f"{recording.path} holds only {len(imu)} valid IMU samples")
     if reference or not recording.reference_is_aligned:

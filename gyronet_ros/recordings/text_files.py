@@ -1,4 +1,4 @@
-"""Tables of poses, read and written; and IMU tables, written."""
+"""Tables of poses and attitudes, read and written; and IMU tables, written."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -8,7 +8,9 @@ import numpy as np
 
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.files import replacing
+from gyronet_ros.gyro.series import Attitude
 from gyronet_ros.imu.poses import PoseSeries
+from gyronet_ros.imu.rotations import quaternion
 from gyronet_ros.recordings.table_times import time_columns, timed_rows
 from gyronet_ros.recordings.tables import Table
 
@@ -18,6 +20,7 @@ _POSE_NAMES = [
 ]
 ASL_POSE_COLUMNS = (1, 2, 3, 5, 6, 7, 4)  # It stores w first.
 TUM_POSE_COLUMNS = (1, 2, 3, 4, 5, 6, 7)
+ATTITUDE_HEADER = "#timestamp [ns],qx,qy,qz,qw,sigma_x [rad],sigma_y [rad],sigma_z [rad],ok"
 ASL_IMU_HEADER = (
     "#timestamp [ns],w_RS_S_x [rad s^-1],w_RS_S_y [rad s^-1],w_RS_S_z [rad s^-1],"
     "a_RS_S_x [m s^-2],a_RS_S_y [m s^-2],a_RS_S_z [m s^-2]"
@@ -30,11 +33,31 @@ def read_poses(path: Path, layout: tuple[int, ...], time_unit: str | None = None
     named = table.find(_POSE_NAMES)
     times = time_columns(table, named) if named else [0]
     rows = list(timed_rows(table, times, named or layout, time_unit))
+    return _poses(path, rows)
+
+
+def read_attitudes(path: Path) -> PoseSeries:
+    """From ns, qw qx qy qz. The positions are NaN."""
+    rows = timed_rows(Table(path, min_columns=5), [0], (2, 3, 4, 1), "ns")
+    poses = _poses(path, [(stamp, [0.0, 0.0, 0.0, *turn]) for stamp, turn in rows])
+    poses.positions[:] = np.nan
+    return poses
+
+
+def _poses(path: Path, rows: list[tuple[int, list[float]]]) -> PoseSeries:
     stamps = np.array([stamp for stamp, _ in rows], dtype=np.int64)
     poses = PoseSeries.usable(stamps, np.array([pose for _, pose in rows]).reshape(-1, 7))
     if len(poses) < 2:
         raise RecordingError(f"{path} holds fewer than two poses with a unit quaternion")
     return poses
+
+
+def write_attitudes(path: Path, attitudes: Iterable[Attitude]) -> int:
+    lines = (
+        ",".join([str(stamp), *(f"{x:.9f}" for x in (*quaternion(rotation), *sigmas)), f"{ok:d}"])
+        for stamp, rotation, sigmas, ok in attitudes
+    )
+    return _write_lines(path, ATTITUDE_HEADER, lines)
 
 
 def write_imu_csv(path: Path, samples: Iterable[tuple[int, np.ndarray]]) -> int:

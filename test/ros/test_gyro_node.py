@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.qos import QoSProfile, qos_profile_sensor_data
-from rclpy.serialization import serialize_message
+from rclpy.serialization import deserialize_message, serialize_message
 from rig import Rig
 from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Imu
 from support import ROOT, execute, flight, steady
 
-from gyronet_ros.gyro.cleaner import clean_series
+from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.samples import GRAVITY, ImuSeries
 from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.nodes import wire
@@ -116,6 +116,43 @@ def test_a_wrong_model_is_told_and_no_longer_applied(harness):
     rig.play(rest)
     assert rig.expect("gyro_node", "another IMU").level == DiagnosticStatus.ERROR
     np.testing.assert_allclose(rig.clean.imu().gyro[1000:], rest.gyro[1000:], atol=1e-12)
+
+
+def test_a_second_imu_on_the_topic_is_dropped_and_named(harness):
+    rig, ours = Rig(harness, GYRO_NODE, model=""), steady(3)
+    theirs = [0.5, 0.0, 0.0, GRAVITY, 0.0, 0.0]
+    messages = []
+    for stamp, sample in ours:
+        messages.append((0.002, wire.bare_imu(stamp, b"imu", sample.tolist())))
+        messages.append((0.002, wire.bare_imu(stamp + 4_000_000, b"camera_imu", theirs)))
+    harness.feed(rig.publisher, messages)
+    harness.drain(rig.clean)
+    assert "'camera_imu' dropped" in rig.expect("gyro_node", "two IMUs").message
+    # Its very first sample might have been the same IMU under a new name.
+    assert np.array_equal(np.delete(rig.clean.stamps(), 1), ours.stamps)
+
+
+def test_a_frozen_sensor_is_an_error_and_gets_no_attitude(harness):
+    rig, imu = Rig(harness, GYRO_NODE, model=""), steady(4)
+    imu.samples[200:] = imu.samples[200]
+    rig.play(imu)
+    assert rig.expect("gyro_node", "frozen").level == DiagnosticStatus.ERROR
+    assert np.array_equal(rig.clean.stamps(), imu.stamps)
+    assert 200 < len(rig.attitude.data) < 230
+
+
+@pytest.mark.parametrize("sign", ["normal", "reversed"])
+def test_a_reversed_sign_is_told_until_it_is_set(harness, sign):
+    rig, messages = Rig(harness, GYRO_NODE, model="", accel_sign=sign), []
+    for stamp, sample in steady(4, accel=(0, 0, -GRAVITY)):
+        message = deserialize_message(wire.bare_imu(stamp, b"imu", sample.tolist()), Imu)
+        message.orientation_covariance = np.eye(3).ravel() * 1e-4
+        messages.append((0.008, serialize_message(message)))
+    harness.feed(rig.publisher, messages)
+    harness.drain(rig.attitude)
+    rig.value("gyro_node", "received")
+    assert ("accel_sign" in rig.status("gyro_node")[0].message) == (sign == "normal")
+    assert (rig.attitude.messages()[-1].orientation.w > 0.99) == (sign == "reversed")
 
 
 def test_a_short_stop_of_the_whole_process_loses_nothing(harness):

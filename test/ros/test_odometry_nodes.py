@@ -95,7 +95,10 @@ class TestOneRunningStack:
         np.testing.assert_allclose(
             rig.odom.poses()[-1], offline[-1, :7], atol=0.05 + fault.harm / 10
         )
-        rig.expect("gyro_node", fault.says)
+        if fault.says:
+            rig.expect("gyro_node", fault.says)
+        else:
+            assert rig.value("gyro_node", "missing") == "0"
 
     def test_the_second_pass_of_a_loop_equals_the_first(self, rig):
         rig.play(ImuSeries.joined([IMU[:1600]] * 2))
@@ -241,6 +244,12 @@ def test_a_disagreement_on_the_window_is_told(harness):
     rig.expect("ekf_node", "their window is 1 s, and the filter's is 0.5 s")
     rig.play(IMU[:1600])
     assert rig.value("ekf_node", "displacements fused") == "0"
+
+
+def test_an_accelerometer_that_contradicts_the_mounting_is_told(harness):
+    rig = Rig(harness, base_frame="base_link", mounting="0 0 0 0 0 0")
+    rig.play(steady(12, accel=(0, 0, -GRAVITY)), period=0.003)
+    rig.expect("ekf_node", "accel_sign")
 
 
 def test_the_clones_come_as_a_point_cloud(harness):

@@ -18,8 +18,8 @@ from gyronet_ros.evaluation.studies.denoise_imu import PlainNet
 from gyronet_ros.evaluation.studies.workbench import Workbench
 from gyronet_ros.evaluation.tables import Table
 from gyronet_ros.gyro import memory
-from gyronet_ros.gyro.cleaner import clean_series
 from gyronet_ros.gyro.model import GyroModel
+from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.training.config import load_config

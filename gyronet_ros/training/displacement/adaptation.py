@@ -46,7 +46,7 @@ def adapt_displacement_part(
     # The covariance is now calibrated on this motion, so it is familiar.
     found = []
     for recording in recordings:
-        examples = Examples.of(recording, model.spec.period)
+        examples = Examples.of(recording, model.spec.period, model.gravity)
         ends = examples.update_rows(model.spec)
         ends = ends[:: len(ends) * len(recordings) // PROTOTYPES + 1]
         found.append(spectra(examples.windows(model.spec, ends)[0], model.spec.rate))

@@ -9,6 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from gyronet_ros.displacement.levelling import Leveller
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD
 from gyronet_ros.displacement.windows import WindowSpec
+from gyronet_ros.imu.samples import GRAVITY
 from gyronet_ros.imu.stream import StreamGuard
 from gyronet_ros.recordings.referenced import Referenced
 
@@ -30,8 +31,9 @@ class Examples:
     slow_motion: np.ndarray  # The path's velocity and acceleration, in the IMU's frame.
 
     @classmethod
-    def of(cls, recording: Referenced, period: int) -> "Examples":
-        leveller, guard = Leveller(period), StreamGuard()
+    def of(cls, recording: Referenced, period: int, gravity: float | None = GRAVITY) -> "Examples":
+        recording.require_positions()
+        leveller, guard = Leveller(period, gravity), StreamGuard()
         rows = [row for accepted in guard.run([recording.imu]) for row in leveller.push(accepted)]
         stamps, samples, rotations, first = map(np.array, zip(*rows, strict=True))
         indices = np.arange(len(rows))

@@ -13,7 +13,7 @@ from gyronet_ros.displacement.model import DisplacementModel
 from gyronet_ros.displacement.novelty import PROTOTYPES, Familiarity, spectra
 from gyronet_ros.displacement.windows import BODY_FRAME, GRAVITY_FRAME, WindowSpec
 from gyronet_ros.errors import ModelError
-from gyronet_ros.imu.samples import SECOND
+from gyronet_ros.imu.samples import GRAVITY, SECOND
 from gyronet_ros.models.displacement import displacement_card, displacement_weights
 from gyronet_ros.models.store import DISPLACEMENT, check_storable, store_part
 from gyronet_ros.recordings.referenced import Referenced
@@ -57,7 +57,9 @@ def train_displacement_part(
 
         def held_out_errors(spec: WindowSpec, fold: int) -> Errors:
             training, held_out = splits[fold]
-            model = DisplacementModel(spec, plain_weights(train(examples(training), spec)))
+            model = DisplacementModel(
+                spec, plain_weights(train(examples(training), spec)), gravity=GRAVITY
+            )
             errors = Errors.of(model, held_out)
             logger.info("held-out error with %s input: %.3f m", spec.frame, rms(errors.errors))
             return errors
@@ -71,7 +73,7 @@ def train_displacement_part(
         spec, first = min(tried, key=lambda pair: rms(pair[1].errors))
         errors = Errors.joined([first, *(held_out_errors(spec, n) for n in range(1, len(splits)))])
         still, any_heading = rms(errors.truths), spec.frame == GRAVITY_FRAME
-        model, always = DisplacementModel(spec, {}), settings.net2 == "always"
+        model, always = DisplacementModel(spec, {}, gravity=GRAVITY), settings.net2 == "always"
         model, tlio, rlio = tuned(model, errors, any_heading, settings.seed, always)
         scores = {"standing still": still, "NET1": tlio, "NET1 and NET2": rlio}
         if min(tlio, rlio) < still:

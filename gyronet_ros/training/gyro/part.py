@@ -11,8 +11,8 @@ import numpy as np
 
 from gyronet_ros.errors import ModelError
 from gyronet_ros.evaluation.attitude_metrics import aoe
-from gyronet_ros.gyro.cleaner import clean_series
 from gyronet_ros.gyro.model import GyroModel
+from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.resampling import at_rate
 from gyronet_ros.models.gyro import gyro_card
 from gyronet_ros.models.store import GYRO, check_storable, store_part

@@ -1,0 +1,95 @@
+"""The tracker owns the sensors' errors. The EKF refines them, but only within what it allows."""
+
+import math
+
+import numpy as np
+
+from gyronet_ros.ekf.state import POSITION, EkfState
+from gyronet_ros.imu.kalman import ACCEL_BIAS, GYRO_BIAS, chi_square, forget
+from gyronet_ros.imu.rotations import exp, heading, length
+from gyronet_ros.imu.samples import GRAVITY
+from gyronet_ros.imu.tracker import BLOCK, AttitudeTracker
+
+BIAS_FLOOR, FORCE_FLOOR = 5e-4, 0.03  # rad/s and m/s^2, 1 sigma, by which the two may differ
+HEADING_FLOOR, HEADING_GATE = 0.02, 4.0  # rad; chi-square
+CALIBRATED = 0.15  # m/s^2
+KEPT = np.diag(np.full(4, np.inf))
+
+
+class Adoption:
+    def __init__(self, state: EkfState, tracker: AttitudeTracker, gate: float) -> None:
+        self._state, self._tracker, self._gate = state, tracker, gate
+        self._exposure = np.zeros(3)  # s for which each axis has been vertical.
+        self.anchor()
+
+    def anchor(self) -> None:
+        """The EKF's heading is right as it is now: only what comes after can be taken back."""
+        self._before = self._exposure.copy(), self._tracker.turn_on_bias.copy()
+        self._offset = 0.0
+        self._offset = -self._heading_error()
+        self._variances = self._state.covariance[2, 2], self._tracker.heading_correction[1]
+        self._origin = self._state.part(POSITION).copy()
+
+    @property
+    def heading_variance(self) -> float:
+        """As the tracker has it, which allows for any gyro."""
+        gained = self._tracker.heading_correction[1] - self._variances[1]
+        return float(self._variances[0] + gained)
+
+    def heading(self) -> None:
+        """Adopt it, if the EKF's is ruled out. Call this after each of the tracker's blocks."""
+        self._exposure += BLOCK * self._tracker.rotation_level_imu[2]
+        variance = self._tracker.heading_correction[1] + HEADING_FLOOR**2
+        if self._heading_error() ** 2 > HEADING_GATE * variance:
+            self._take_back_heading()
+
+    def gyro_bias(self) -> float:
+        """Adopt it, if the EKF's is ruled out. Returns by how much it changed, in rad/s."""
+        state, tracker = self._state, self._tracker
+        change, up = tracker.bias - state.part(GYRO_BIAS), state.rotations[0][2]
+        # About the vertical the EKF has no evidence of its own, however wide its prior is.
+        level = np.eye(3) - np.outer(up, up)
+        spread = level @ state.block(GYRO_BIAS) @ level + np.eye(3) * BIAS_FLOOR**2
+        if chi_square(change, spread + tracker.bias_covariance) <= self._gate:
+            return 0.0
+        state.settle()
+        forget(state.covariance, GYRO_BIAS, 3, 0.0)
+        state.part(GYRO_BIAS)[:], state.block(GYRO_BIAS)[:] = tracker.bias, tracker.bias_covariance
+        self._take_back_heading()
+        return length(change)
+
+    def accel_error(self, warmed_up: bool) -> float:
+        """Likewise, in m/s^2. At first the EKF has only a prior, which is for a calibrated IMU."""
+        state, tracker = self._state, self._tracker
+        (error, covariance), weight = tracker.accel_error, GRAVITY * state.rotations[0][2]
+        change = (error + weight) / state.accel_scale - weight - state.part(ACCEL_BIAS)
+        spread = covariance + state.block(ACCEL_BIAS) + np.eye(3) * FORCE_FLOOR**2
+        if chi_square(change, spread) <= self._gate and (warmed_up or length(change) < CALIBRATED):
+            return 0.0
+        state.settle()
+        forget(state.covariance, ACCEL_BIAS, 3, 0.0)
+        state.accel_scale = tracker.accel_scale
+        state.part(ACCEL_BIAS)[:] = (error + weight) / state.accel_scale - weight
+        state.block(ACCEL_BIAS)[:] = covariance + np.eye(3) * FORCE_FLOOR**2
+        return length(change)
+
+    def _heading_error(self) -> float:
+        """The tracker's less the EKF's, but for what it has revised of the time before `anchor`."""
+        tracker, (exposure, bias) = self._tracker, self._before
+        apart = heading(tracker.rotation_level_imu @ self._state.rotations[0].T) + self._offset
+        apart += tracker.heading_correction[0] + exposure @ (tracker.turn_on_bias - bias)
+        return math.remainder(apart, math.tau)
+
+    def _take_back_heading(self) -> None:
+        state, angle = self._state, self._heading_error()
+        here, known = state.part(POSITION).copy(), KEPT.copy()
+        known[3, 3] = self._variances[0] + self._tracker.heading_correction[1]
+        state.move_world(exp(np.array([0.0, 0.0, angle])), here, known)
+        # The path was drawn with the wrong heading, and stays.
+        effect = np.zeros(len(state.mean))
+        for axis in range(2):
+            effect[:] = 0.0
+            effect[[first + axis for first in state.positions]] = angle * length(
+                here - self._origin
+            )
+            state.covariance += np.outer(effect, effect)

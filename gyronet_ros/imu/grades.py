@@ -1,0 +1,217 @@
+"""How good the sensors are, and whether a model is theirs: one likelihood test for both.
+
+The tracker's filter has the widest prior. A narrower prior is the same as one more measurement of
+its parameters, so each grade's likelihood and estimate follow from that one filter, at any time.
+Nothing is decided for good, and no filter is swapped.
+"""
+
+import enum
+from typing import NamedTuple
+
+import numpy as np
+
+from gyronet_ros.imu.compiled import vectorised
+from gyronet_ros.imu.kalman import add
+from gyronet_ros.imu.tracker_state import ACCEL_BIAS, GYRO_MATRIX, TURN_ON_BIAS
+
+ANY_BIAS, ANY_TURN = 0.15, 0.1  # rad/s, 1 sigma
+# Each grade's sigmas, and its odds before any data.
+GYRO_BIASES = {3e-4: 6.0, 0.006: 1.0, 0.025: 1.0, 0.08: 2.0}  # rad/s
+GYRO_SCALES = {(0.003, 0.003): 1.0, (0.02, 0.01): 1.0, (0.06, 0.02): 0.5}  # and misalignments
+UPRIGHT_SCALES, UNSEEN_SCALE = (0.018, 0.005), 3e-4  # Likewise, for `stand_upright`.
+ACCELEROMETERS = {(0.03, 0.003): 1.0, (0.25, 0.02): 1.0, (0.8, 0.05): 0.1}  # m/s^2, and the scale
+TURNING_ODDS = 0.01  # That what looks like the first rest is a steady turn.
+# A model's own bias, and that of the same IMU on another day. A rest overrules the first even about
+# the vertical, or a model could do worse than none.
+MODEL_ODDS, MODEL_TURNING_ODDS, MODEL_SCALE = 1000.0, 1e-5, 0.001
+TURN_ON_SIGMA, TURN_ON_ODDS = 0.01, 30.0
+SURE = 0.99
+# A rest is a turn or it isn't. The mean of both would let a parked robot's heading drift.
+DECISIVENESS = 3.0
+
+
+class ModelFit(enum.Enum):
+    APPLIED = enum.auto()
+    ANOTHER_TURN_ON = enum.auto()
+    ANOTHER_IMU = enum.auto()
+
+
+class Grades(NamedTuple):
+    """A Gaussian prior in each row, for the states from `first` on."""
+
+    first: int
+    widest: np.ndarray
+    means: np.ndarray
+    sigmas: np.ndarray
+    odds: np.ndarray
+    decisiveness: float = 1.0  # The estimate weighs them by this power of their probabilities.
+
+
+def _matrix_sigmas(scale: float, misalignment: float) -> np.ndarray:
+    return np.where(np.eye(3), scale, misalignment).ravel()
+
+
+WIDEST = {
+    TURN_ON_BIAS: np.array([ANY_BIAS, ANY_BIAS, ANY_BIAS, ANY_TURN]),
+    GYRO_MATRIX: _matrix_sigmas(*max(GYRO_SCALES)),
+    ACCEL_BIAS: np.repeat(max(ACCELEROMETERS), [3, 1]),
+}
+ANY_IMU = slice(0, 2 * len(GYRO_BIASES))  # The rows of `bias_grades`.
+MODEL, ANOTHER_TURN_ON = (slice(ANY_IMU.stop + at, ANY_IMU.stop + at + 2) for at in (0, 2))
+TURNING = slice(1, None, 2)
+
+
+def accelerometer_grades() -> Grades:
+    sigmas = [np.repeat(grade, [3, 1]) for grade in ACCELEROMETERS]
+    return _grades(ACCEL_BIAS, sigmas, list(ACCELEROMETERS.values()))
+
+
+def matrix_grades(model: np.ndarray | None = None) -> Grades:
+    """With a model's matrix, that alone."""
+    if model is None:
+        sigmas = [_matrix_sigmas(*grade) for grade in GYRO_SCALES]
+        return _grades(GYRO_MATRIX, sigmas, list(GYRO_SCALES.values()))
+    known = _grades(GYRO_MATRIX, [np.full(9, MODEL_SCALE)], [1.0])
+    return known._replace(means=(model - np.eye(3)).reshape(1, 9))
+
+
+def upright_grade() -> Grades:
+    """For `stand_upright`."""
+    return _grades(GYRO_MATRIX, [np.full(9, UNSEEN_SCALE)], [1.0])
+
+
+def stand_upright(grade: Grades, up: np.ndarray) -> Grades:
+    """A vehicle's small tilts go with its acceleration, and would pass for an error of scale.
+
+    They also cost little if there is one. So only turns about `up` may be measured wrongly.
+    """
+    shares = up * up
+    by_row = UPRIGHT_SCALES[1] + (UPRIGHT_SCALES[0] - UPRIGHT_SCALES[1]) * shares
+    grade.sigmas[0] = UNSEEN_SCALE + np.outer(by_row, shares**2).ravel()
+    return grade
+
+
+def bias_grades(model_sigma: np.ndarray | None = None) -> Grades:
+    """Each grade twice: with the rests true ones, and with them steady turns."""
+    kinds = [(np.full(3, sigma), odds, TURNING_ODDS) for sigma, odds in GYRO_BIASES.items()]
+    if model_sigma is not None:
+        kinds.append((model_sigma, MODEL_ODDS, MODEL_TURNING_ODDS))
+        kinds.append((np.hypot(model_sigma, TURN_ON_SIGMA), TURN_ON_ODDS, TURNING_ODDS))
+    sigmas = [np.r_[sigma, turn] for sigma, *_ in kinds for turn in (1e-5, ANY_TURN)]
+    odds = [odds * share for _, odds, turning in kinds for share in (1.0, turning)]
+    return _grades(TURN_ON_BIAS, sigmas, odds)._replace(decisiveness=DECISIVENESS)
+
+
+def model_fit(last: ModelFit, chances: list[float]) -> ModelFit:
+    """It changes only once the last verdict is all but ruled out."""
+    rows = (MODEL, ANOTHER_TURN_ON, ANY_IMU)
+    found = {fit: sum(chances[part]) for fit, part in zip(ModelFit, rows, strict=True)}
+    if found[ModelFit.APPLIED] > 0.9:
+        return ModelFit.APPLIED
+    if found[last] > 1 - SURE:
+        return last
+    return ModelFit.ANOTHER_IMU if found[ModelFit.ANOTHER_IMU] > SURE else ModelFit.ANOTHER_TURN_ON
+
+
+def bias_density(grades: Grades, bias: np.ndarray) -> float:
+    """How usual such a bias is, up to a factor."""
+    sigmas = grades.sigmas[:, :3]
+    sizes = ((bias - grades.means[:, :3]) / sigmas) ** 2
+    return float(grades.odds @ (np.exp(-0.5 * sizes) / sigmas).prod(axis=1))
+
+
+def _grades(first: int, sigmas: list[np.ndarray], odds: list[float]) -> Grades:
+    narrower = np.minimum(sigmas, 0.999 * WIDEST[first])
+    return Grades(first, WIDEST[first], np.zeros(narrower.shape), narrower, np.array(odds))
+
+
+@vectorised
+def narrow(mean: np.ndarray, covariance: np.ndarray, grades: Grades) -> np.ndarray:
+    """Replace the widest prior by the grades' mixture; returns the probability of each."""
+    first, (count, size) = grades.first, grades.sigmas.shape
+    weights, misses = np.empty(count), np.empty(size)
+    pulls, precisions = np.zeros((count, size)), np.empty((count, size, size))
+    for grade in range(count):
+        precision, likelihood = precisions[grade], np.log(grades.odds[grade])
+        for row in range(size):
+            own, widest = grades.sigmas[grade, row] ** 2, grades.widest[row] ** 2
+            noise = own * widest / (widest - own)
+            value = grades.means[grade, row] * noise / own
+            for column in range(size):
+                precision[row, column] = covariance[first + row, first + column]
+            precision[row, row] += noise
+            misses[row] = value - mean[first + row]
+            likelihood += 0.5 * (np.log(noise + widest) + value**2 / (noise + widest))
+        likelihood -= 0.5 * _invert(precision)
+        for row in range(size):
+            for column in range(size):
+                pulls[grade, row] += precision[row, column] * misses[column]
+            likelihood -= 0.5 * pulls[grade, row] * misses[row]
+        weights[grade] = likelihood
+    _normalise(weights)
+    _merge(mean, covariance, first, weights, grades.decisiveness, pulls, precisions)
+    return weights
+
+
+@vectorised
+def _merge(
+    mean: np.ndarray,
+    covariance: np.ndarray,
+    first: int,
+    weights: np.ndarray,
+    decisiveness: float,
+    pulls: np.ndarray,
+    precisions: np.ndarray,
+) -> None:
+    """All the grades' Kalman updates together, and the covariance about that estimate."""
+    count, size = pulls.shape
+    pull, cross, gain = np.zeros(size), np.zeros((size, len(mean))), np.zeros((size, len(mean)))
+    total = 0.0
+    for weight in weights:
+        total += weight**decisiveness
+    for grade in range(count):
+        add(pull, pulls[grade], weights[grade] ** decisiveness / total)
+    for row in range(size):
+        add(cross[row], covariance[first + row], 1.0)
+        add(mean, cross[row], pull[row])
+    for row in range(size):
+        for column in range(size):
+            shrinking = 0.0
+            for grade in range(count):
+                apart = (pulls[grade, row] - pull[row]) * (pulls[grade, column] - pull[column])
+                shrinking += weights[grade] * (precisions[grade, row, column] - apart)
+            add(gain[row], cross[column], shrinking)
+    for row in range(size):
+        for state in range(len(mean)):
+            add(covariance[state], gain[row], -cross[row, state])
+
+
+@vectorised
+def _normalise(weights: np.ndarray) -> None:
+    """From log likelihoods to probabilities."""
+    best, total = weights[0], 0.0
+    for weight in weights:
+        best = max(best, weight)
+    for index in range(len(weights)):
+        weights[index] = np.exp(weights[index] - best)
+        total += weights[index]
+    for index in range(len(weights)):
+        weights[index] /= total
+
+
+@vectorised
+def _invert(matrix: np.ndarray) -> float:
+    """In place, for a positive definite one; returns the log of its determinant."""
+    logarithm = 0.0
+    for pivot in range(len(matrix)):
+        value = max(matrix[pivot, pivot], 1e-30)
+        logarithm += np.log(value)
+        matrix[pivot, pivot] = 1.0
+        for column in range(len(matrix)):
+            matrix[pivot, column] /= value
+        for row in range(len(matrix)):
+            if row != pivot:
+                factor, matrix[row, pivot] = matrix[row, pivot], 0.0
+                for column in range(len(matrix)):
+                    matrix[row, column] -= factor * matrix[pivot, column]
+    return logarithm

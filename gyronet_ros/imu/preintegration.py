@@ -1,0 +1,63 @@
+"""What the tracker does for each sample: turn the attitude, and sum up a block for its filter."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gyronet_ros.imu import vibration
+from gyronet_ros.imu.compiled import compiled
+from gyronet_ros.imu.rotations import turn
+from gyronet_ros.imu.tracker_state import GYRO_BIAS, GYRO_MATRIX
+
+
+class Block(NamedTuple):
+    """Integrals over time. R is the attitude, and w the measured rate less the bias."""
+
+    measured: np.ndarray  # (7,): of 1, then of the sample
+    rotation: np.ndarray  # (3, 3): of R
+    rotated_rate: np.ndarray  # (3, 9): of R[i, j] * w[k]
+    force: np.ndarray  # (3,): of R @ the measured force
+    turning: np.ndarray  # (1,): of the squared rate
+
+    @classmethod
+    def empty(cls) -> "Block":
+        return cls(np.zeros(7), np.zeros((3, 3)), np.zeros((3, 9)), np.zeros(3), np.zeros(1))
+
+
+@compiled
+def correct_rate(rate: np.ndarray, measured: np.ndarray, estimate: np.ndarray) -> None:
+    for axis in range(3):
+        rate[axis] = 0.0
+        for other in range(3):
+            factor = estimate[GYRO_MATRIX + 3 * axis + other] + (axis == other)
+            rate[axis] += factor * (measured[other] - estimate[GYRO_BIAS + other])
+
+
+@compiled
+def integrate(
+    block: Block,
+    rotation: np.ndarray,
+    estimate: np.ndarray,
+    last: np.ndarray,
+    sample: np.ndarray,
+    period: float,
+    shaking: float,
+) -> float:
+    """By the midpoint rule. Returns `shaking`, the power of the vibration, brought up to date."""
+    middle, rate = np.empty(6), np.empty(3)
+    block.measured[0] += period
+    for axis in range(6):
+        middle[axis] = 0.5 * (last[axis] + sample[axis])
+        block.measured[1 + axis] += middle[axis] * period
+    correct_rate(rate, middle, estimate)
+    turn(rotation, rate[0] * period, rate[1] * period, rate[2] * period)
+    for row in range(3):
+        block.turning[0] += rate[row] ** 2 * period
+        for column in range(3):
+            swept = rotation[row, column] * period
+            block.rotation[row, column] += swept
+            block.force[row] += swept * sample[3 + column]
+            for axis in range(3):
+                unbiased = middle[axis] - estimate[GYRO_BIAS + axis]
+                block.rotated_rate[row, 3 * column + axis] += swept * unbiased
+    return vibration.power(shaking, last, sample, period)
