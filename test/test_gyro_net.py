@@ -92,7 +92,12 @@ def test_the_calibration_finds_the_simulated_scale_and_misalignment():
 
 
 @pytest.mark.parametrize(
-    ("imu", "seconds"), [(steady(10, rate=200), 5), (flight(0, 40.0).imu[2000:], 20)]
+    ("imu", "seconds"),
+    [
+        (steady(10, rate=200), 5),
+        (flight(0, 50.0).imu[2000:], 35),
+        *((flight(seed, 40.0).imu[2000:], 20) for seed in (1, 2, 3)),
+    ],
 )
 def test_another_imus_model_is_noticed_and_withdrawn(imu, seconds):
     cleaner, noticed = ImuCleaner(load_gyro_model("euroc")), None

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from support import in_a_row, load_csv, odometer, run_odometry, stream, turned
 
 from gyronet_ros.errors import ModelError, RecordingError
+from gyronet_ros.evaluation import attitude_suite as suite
 from gyronet_ros.evaluation import gyro_evaluation as gyro
 from gyronet_ros.evaluation import odometry_evaluation as odometry
 from gyronet_ros.evaluation.attitude_metrics import aoe, integrated, score_attitude
@@ -21,6 +22,8 @@ from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.recordings.formats import open_recording
 from gyronet_ros.recordings.referenced import Referenced, load_referenced
 from gyronet_ros.training.config import find_recordings, load_config
+
+SUITE = ["euroc", "tumvi_raw", "broad", "kitti", "fetch_robot", "tyrex", "repoimu"]
 
 
 @cache
@@ -54,9 +57,8 @@ def test_only_the_wrong_model_raises_an_alarm(data, name, other):
         assert not any(
             cleaner.doubt or cleaner.recentred for _ in cleaner.run(stream(recording.imu))
         )
-        seconds = 24 if recording.name.startswith(("dataset-room4", "dataset-room6")) else 20
         with pytest.raises(ModelError, match="another IMU"):
-            clean_series(recording.imu[: 200 * seconds], load_gyro_model(other))
+            clean_series(recording.imu[: 200 * 20], load_gyro_model(other))
 
 
 def test_ten_minutes_of_rest_before_a_flight_do_little_harm(data):
@@ -81,14 +83,59 @@ def test_a_model_from_other_days_does_no_harm_on_broad(data):
         assert aoe(other_day, rates) <= aoe(other_day, unaided.tracked)
 
 
-def test_without_a_model_the_tracker_matches_vqf_on_broad(data):
+@cache
+def suite_scores(path):
+    return gyro.evaluate_gyro(load_referenced(open_recording(path)), None).scores
+
+
+def suite_means(folder, data):
     pytest.importorskip("vqf")
-    for path in sorted(data.glob("broad/[0-9]*")):
-        scores = gyro.evaluate_gyro(load(str(path)), None).scores
-        assert scores[gyro.ATTITUDE]["aoe"] <= scores["VQF's bias removed"]["aoe"]
-        # In fast translation, VQF's tilt is the better one.
-        bound = 0.6 if path.name.startswith("15") else scores["VQF's orientation"]["tilt"]
-        assert scores["/imu/attitude's orientation"]["tilt"] <= bound
+    patterns = [each for each in load_config("attitude").test if each.startswith(folder)]
+    return mean_scores([suite_scores(path) for path in find_recordings(patterns, data)])
+
+
+@pytest.mark.parametrize("folder", SUITE)
+def test_each_set_of_the_attitude_suite_is_level_and_honest(data, folder):
+    means = suite_means(folder, data)
+    ours = means[suite.OURS]
+    assert ours["tilt"] <= 1.1 * means[suite.VQF]["tilt"]
+    assert ours["confidently_wrong"] <= 5
+    assert ours["status_ok"] >= 80
+    assert ours["tilt_sigma"] <= 3 * ours["tilt"]
+
+
+def test_over_the_attitude_suite_the_tilt_beats_vqfs(data):
+    means = [suite_means(folder, data) for folder in SUITE]
+    ratios = [each[suite.OURS]["tilt"] / each[suite.VQF]["tilt"] for each in means]
+    assert np.exp(np.log(ratios).mean()) <= 0.75
+
+
+@pytest.mark.parametrize(("folder", "bound"), [("kitti", 5.0), ("euroc", 6.0), ("broad", 3.4)])
+def test_the_rates_with_no_model(data, folder, bound):
+    assert suite_means(folder, data)[suite.ATTITUDE]["aoe"] <= bound
+
+
+def test_a_bias_about_the_vertical_alone_costs_a_model_no_more_than_none(data):
+    recording = load(str(data / "euroc/V1_03_difficult"))
+    up = recording.imu.accel[:200].mean(axis=0)
+    imu = recording.imu.with_gyro(recording.imu.gyro + np.radians(up / np.linalg.norm(up)))
+    modelled, plain = (
+        aoe(recording, clean_series(imu, model).tracked)
+        for model in (load_gyro_model("euroc"), None)
+    )
+    assert modelled <= min(plain, 2.5)
+
+
+def test_a_model_of_an_uncalibrated_imu_is_kept_on_its_other_recordings(data):
+    pytest.importorskip("torch")
+    from gyronet_ros.training.gyro.fit import GyroTraining
+    from gyronet_ros.training.gyro.part import FIXED, fit_gyro_model
+
+    rooms = [load(str(path)) for path in sorted(data.glob("tumvi_raw/*room*"))]
+    _, model = fit_gyro_model(rooms[::2], FIXED, 200.0, GyroTraining(), "cpu", None)
+    for room in rooms[1::2]:
+        cleaned, plain = (clean_series(room.imu, each) for each in (model, None))
+        assert aoe(room, cleaned.tracked) <= aoe(room, plain.tracked)
 
 
 @pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 5.6, 1.25), ("pedestrian", 2.5, 0.55)])

@@ -90,3 +90,13 @@ def test_replay_waits_for_gaps_but_not_for_stray_stamps():
     stamps = [5000, 5005, 10**9, 5015, 8000, 8005, 100, 105]
     waits = [wait for wait, *_ in paced((stamp * MS, ()) for stamp in stamps)]
     assert waits == pytest.approx([0.005, 0.005, 0.005, 0.01, 2.985, 0.005, 0.005, 0.005])
+
+
+def test_a_plateau_that_a_calibration_has_roughened_is_saturation():
+    times = np.arange(2000) / 100
+    others = np.column_stack([np.sin(5 * times), np.cos(7 * times)])
+    for limit, clipped in ((7.3, True), (20.0, False)):
+        swing = np.clip(10 * np.sin(12 * times), -limit, limit) - 0.06 + 0.04 * others.sum(axis=1)
+        imu, guard = steady(20), StreamGuard()
+        list(guard.run_leniently([imu.with_gyro(imu.gyro + np.c_[swing, others])]))
+        assert (guard.plausibility.saturated > 200) if clipped else not guard.plausibility.saturated

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support import flight, in_a_row, steady, stream, turned
+from support import flight, in_a_row, steady, stream, tumbling, turned
 
 from gyronet_ros.evaluation.attitude_metrics import aoe
 from gyronet_ros.gyro.series import clean_series
@@ -58,3 +58,17 @@ def test_without_a_model_clean_is_the_input_and_attitude_beats_it():
     cleaned = clean_series(recording.imu, None)
     assert np.array_equal(cleaned.clean, recording.imu.gyro)
     assert aoe(recording, cleaned.tracked) < 0.2 * aoe(recording, recording.imu.gyro)
+
+
+def test_a_multirotors_lean_is_no_error_of_scale():
+    imu = flight(1, 200.0, 100.0).imu[1000:]
+    tracked_rates = clean_series(imu, None).tracked[-3000:]
+    gains = tracked_rates.std(axis=0) / imu.gyro[-3000:].std(axis=0)
+    np.testing.assert_allclose(gains, 1, atol=0.02)
+
+
+def test_large_turns_show_the_gyros_scale():
+    recording = tumbling(90.0, size=1.2)
+    scaled = recording.imu.with_gyro(recording.imu.gyro * [0.95, 1.08, 1.02])
+    misses = (clean_series(scaled, None).tracked - recording.imu.gyro)[-2000:]
+    assert np.abs(misses).max() < 0.012

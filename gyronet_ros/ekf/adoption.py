@@ -13,6 +13,7 @@ from gyronet_ros.imu.tracker import BLOCK, AttitudeTracker
 BIAS_FLOOR, FORCE_FLOOR = 5e-4, 0.03  # rad/s and m/s^2, 1 sigma, by which the two may differ
 HEADING_FLOOR, HEADING_GATE = 0.02, 4.0  # rad; chi-square
 CALIBRATED = 0.15  # m/s^2
+FAINT = 3.0
 KEPT = np.diag(np.full(4, np.inf))
 
 
@@ -37,10 +38,10 @@ class Adoption:
         return float(self._variances[0] + gained)
 
     def heading(self) -> None:
-        """Adopt it, if the EKF's is ruled out. Call this after each of the tracker's blocks."""
+        """Adopt it, if a rest rules out the EKF's. Call this after each of the tracker's blocks."""
         self._exposure += BLOCK * self._tracker.rotation_level_imu[2]
         variance = self._tracker.heading_correction[1] + HEADING_FLOOR**2
-        if self._heading_error() ** 2 > HEADING_GATE * variance:
+        if self._tracker.at_rest and self._heading_error() ** 2 > HEADING_GATE * variance:
             self._take_back_heading()
 
     def gyro_bias(self) -> float:
@@ -50,6 +51,8 @@ class Adoption:
         # About the vertical the EKF has no evidence of its own, however wide its prior is.
         level = np.eye(3) - np.outer(up, up)
         spread = level @ state.block(GYRO_BIAS) @ level + np.eye(3) * BIAS_FLOOR**2
+        if not tracker.at_rest:  # Motion shows that bias faintly, and a walk in circles feigns one.
+            spread += np.outer(up, up) * FAINT * (up @ tracker.bias_covariance @ up)
         if chi_square(change, spread + tracker.bias_covariance) <= self._gate:
             return 0.0
         state.settle()

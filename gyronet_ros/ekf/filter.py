@@ -238,9 +238,11 @@ class Ekf:
             return
         self.state.clone(self._slot(self.stamp))
         self._cloned.append(self.stamp)
-        was_at_rest, self.at_rest = self.at_rest, self._update_at_rest()
-        if was_at_rest and not self.at_rest:  # Shaking and warming shift a MEMS gyro's bias.
+        was_at_rest, was_smooth = self.at_rest, self._standstill.smooth
+        self.at_rest = self._update_at_rest()
+        if was_at_rest and not self.at_rest:
             self._standstill.leave_rest(self.state)
+        if was_smooth and not self._standstill.smooth:  # Shaking and warming shift a gyro's bias.
             missing = self._bias_shift**2 - self.state.block(GYRO_BIAS).diagonal().max()
             widen(self.state.covariance, GYRO_BIAS, max(0.0, missing))
         if self.settings.catch_up and not self.at_rest:
@@ -262,7 +264,7 @@ class Ekf:
         resting &= self.ready or self._fused_until > self._started_at
         if resting:
             standstill.observe_rest(state, error)
-        if resting or standstill.observe_glide(state, window, error):
+        if resting or standstill.observe_glide(state, window, error) or standstill.inertial:
             self._aided_at, self._rejections = self.stamp, 0
         if error.any():
             self._correct(error)
@@ -286,7 +288,7 @@ class Ekf:
             self._moving_at = stamp
         elif self.at_rest:  # The rest says the same, and without the network's offset.
             return "at rest"
-        elif self._standstill.gliding:
+        elif self._standstill.inertial:
             return "gliding"
         if variances[2] > UNFAMILIAR_SIGMA**2:
             self.blind_time += UPDATE_PERIOD / SECOND

@@ -37,6 +37,7 @@ class Standstill:
     def __init__(self, gate: float) -> None:
         self._gate = gate
         self.smooth = False  # Whether the motion has been so since the last rest.
+        self.inertial = False  # Whether a displacement of zero says nothing.
         self._top_speed = self._roughness = self._pushed = self._glided = 0.0
         self._corrections: deque[np.ndarray] = deque(maxlen=ONSET)
 
@@ -53,6 +54,8 @@ class Standstill:
     def follow(self, state: EkfState, window: Window) -> None:
         velocity = state.part(VELOCITY)
         self.smooth &= window.tilt_jitter < SMOOTH and self._pushed < LONGEST_PUSH
+        starting = self.smooth and not self.gliding and window.quiet
+        self.inertial = self.gliding or (starting and not self._is_steady(state, window))
         self._glided = self._glided + UPDATE_PERIOD / SECOND if self.gliding else 0.0
         if not self.smooth:
             self._top_speed = self._roughness = self._pushed = 0.0

@@ -8,8 +8,9 @@ import numpy as np
 from gyronet_ros.errors import ModelError
 from gyronet_ros.gyro.corrector import GyroCorrector
 from gyronet_ros.gyro.model import GyroModel
-from gyronet_ros.imu.grades import ModelFit
+from gyronet_ros.imu.grades import TURN_ON_SIGMA, ModelFit
 from gyronet_ros.imu.kalman import chi_square
+from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.shift import NO_SHIFT, NOTICE
 from gyronet_ros.imu.stream import Accepted, Continuity
@@ -20,6 +21,7 @@ from gyronet_ros.settings import Settings, choice
 # downstream has learned the difference for itself, and a move would hurt it.
 START_UP = SECOND * 3 // 2, 5 * SECOND
 TOLERANCE, SIGNIFICANT = 1e-3, 20.0  # rad/s on top of the spread that training saw; chi-square
+USELESS = 3 * TURN_ON_SIGMA  # rad/s: a model that leaves this much is as good as another IMU's.
 CONFIRMATION = SECOND  # for which the tracker must find a model wrong
 
 
@@ -144,7 +146,8 @@ class ImuCleaner:
 
     def _follow_verdict(self, corrector: GyroCorrector, stamp: int) -> None:
         fit, target = self.tracker.model_fit, None
-        if fit is not ModelFit.ANOTHER_IMU:
+        left = None if fit is ModelFit.APPLIED else self._left()
+        if fit is not ModelFit.ANOTHER_IMU and (left is None or length(left) < USELESS):
             self._fitted_at = stamp
         if self._refused:
             return
@@ -155,7 +158,7 @@ class ImuCleaner:
                 target = np.zeros(3)  # That rest was a turn.
         elif (
             START_UP[0] <= stamp - self._started_at <= START_UP[1]
-            and fit is not ModelFit.ANOTHER_IMU
+            and self._fitted_at == stamp
             and self.tracker.at_rest
             and (left := self._left()) is not None
         ):

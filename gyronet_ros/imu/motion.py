@@ -151,8 +151,8 @@ def _observe_rates(
         power = tilting if axis < 2 else motion.rate[2] ** 2
         motion.rate_powers[axis] += gain * (power - motion.rate_powers[axis])
     kept, turned = np.exp(-duration / LEAN_MEMORY), block.rotated_rate
-    motion.lean[0] = kept * motion.lean[0] + GRAVITY * (turned[1, 0] + turned[1, 4] + turned[1, 8])
-    motion.lean[1] = kept * motion.lean[1] - GRAVITY * (turned[0, 0] + turned[0, 4] + turned[0, 8])
+    motion.lean[0] = kept * motion.lean[0] + GRAVITY * turned[1]
+    motion.lean[1] = kept * motion.lean[1] - GRAVITY * turned[0]
     motion.lean_power[0] += gain * (0.5 * length(motion.lean) ** 2 - motion.lean_power[0])
 
 

@@ -207,7 +207,7 @@ class AttitudeTracker:
         self._mean[ATTITUDE : ATTITUDE + 2] = 0.0
         self._model_free = np.zeros(ESTIMATED)
         self._motion, self._levelled_at = Motion.initial(self.rotation_level_imu), self._age
-        self._pending = np.zeros(3)
+        self._pending, self._slack = np.zeros(3), np.zeros(3)
         self._forget_path()
 
     def _forget_path(self) -> None:
@@ -223,6 +223,7 @@ class AttitudeTracker:
             self._block,
             self.rotation_level_imu,
             self._estimate,
+            self._slack,
             self._sample,
             sample,
             period,
@@ -339,7 +340,9 @@ class AttitudeTracker:
             change = rotation @ (sample[:3] - self._sample[:3])
             wander = self._motion.rate_walks * gap + (UNSEEN_TURNING[0] * gap) ** 2
             self.gap_variances = gap**2 * (change**2 + wander) / 12
-            integrate(self._block, rotation, self._estimate, self._sample, sample, gap, 0.0)
+            integrate(
+                self._block, rotation, self._estimate, self._slack, self._sample, sample, gap, 0.0
+            )
             tracker_filter.predict(
                 self._mean, self._covariance, self._estimate, self._block, np.zeros(3), 0.0
             )

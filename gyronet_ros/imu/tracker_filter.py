@@ -82,7 +82,7 @@ def predict(
                 factor = estimate[GYRO_MATRIX + 3 * other + measured] + (other == measured)
                 turning[GYRO_BIAS + measured] -= swept * factor
             speeding[ACCEL_BIAS + other] = effects[POSITION + axis, BODY_VELOCITY + other] = -swept
-        add(turning[GYRO_MATRIX : GYRO_MATRIX + 9], block.rotated_rate[axis], 1.0)
+        add(turning[GYRO_MATRIX : GYRO_MATRIX + 9], block.large_turns[axis], 1.0)
         for state in range(GYRO_BIAS, ESTIMATED):
             driven[ATTITUDE + axis] -= turning[state] * estimate[state]
         speeding[THRUST] = -lean[axis] * duration
