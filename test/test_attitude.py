@@ -127,6 +127,16 @@ def test_a_wrong_range_is_named(attitude, inspect, factor):
         assert f"gravity reads {factor * GRAVITY:.1f}" in said
 
 
+def test_an_arm_that_swings_hard_is_no_wrong_accelerometer(attitude):
+    times = np.arange(2000) / 100
+    angles, rates = 0.9 * np.sin(9 * times), 8.1 * np.cos(9 * times)
+    hand = 0.6 * np.column_stack([-np.sin(angles), 0 * times, -np.cos(angles)])
+    pushes = np.gradient(np.gradient(hand, 0.01, axis=0), 0.01, axis=0)
+    result = attitude(moving(np.outer(rates, [0, 1, 0]), pushes))
+    assert "gravity" not in result.said
+    assert result.tilt[-500:].max() < 6
+
+
 def test_removed_gravity_is_not_called_g(gyronet, inspect, tmp_path):
     recording = flight()[1200:]
     forces = recording.imu.accel - recording.truth.rotations.inv().apply([0, 0, GRAVITY])

@@ -59,6 +59,7 @@ WIDEST = {
 ANY_IMU = slice(0, 2 * len(GYRO_BIASES))  # The rows of `bias_grades`.
 MODEL, ANOTHER_TURN_ON = (slice(ANY_IMU.stop + at, ANY_IMU.stop + at + 2) for at in (0, 2))
 TURNING = slice(1, None, 2)
+CHEAP = slice(4, ANY_IMU.stop)  # A bias of over 1 deg/s.
 
 
 def accelerometer_grades() -> Grades:

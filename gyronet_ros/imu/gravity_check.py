@@ -124,21 +124,21 @@ def _judge_accelerometer(check: GravityCheck) -> None:
         return  # Once gravity has been seen, its lack is a fall or a launch.
     for mistake in range(len(MENDINGS)):  # What motion adds to the force cancels in time.
         steady = max(steady, length(check.velocities[mistake]) / weight)
-    as_given = (
-        max(length(check.velocities[AS_IT_IS]), length(check.velocities[IN_DEGREES])) / weight
-    )
+    as_it_is = length(check.velocities[AS_IT_IS]) / weight
+    as_given = max(as_it_is, length(check.velocities[IN_DEGREES]) / weight)
     magnitude = state["magnitude"] / weight
     unevenness = np.sqrt(max(state["squares"] / weight / GRAVITY / magnitude**2 - 1.0, 0.0))
     plain = unevenness < 0.25 and as_given > 0.8 * magnitude  # One steady force, as gravity is.
+    sure, usual = whole or unevenness < 0.02, LIGHTEST < magnitude < HEAVIEST
+    state["accelerometer"], state["gravity"] = FINE, GRAVITY * (magnitude if plain else as_it_is)
     if magnitude < 0.4:
         state["accelerometer"] = IN_G if 0.07 < as_given < 0.14 and plain else NO_GRAVITY
-    elif (steady > HEAVIEST or magnitude < LIGHTEST) and (whole or unevenness < 0.02):
-        state["accelerometer"] = WRONG_SCALE if plain else NO_GRAVITY
-    elif whole and as_given < LIGHTEST and steady < 0.7 * magnitude and unevenness > 0.15:
+    elif LIGHTEST < as_it_is < HEAVIEST:
+        state["seen_gravity"] = whole
+    elif (sure and plain and not usual) or (whole and as_it_is > HEAVIEST**2):
+        state["accelerometer"] = WRONG_SCALE
+    elif whole and steady < 0.9 and (magnitude < LIGHTEST or unevenness > 0.15):
         state["accelerometer"] = NO_GRAVITY
-    else:
-        state["accelerometer"], state["seen_gravity"] = FINE, whole and as_given > LIGHTEST
-    state["gravity"] = magnitude * GRAVITY
 
 
 @compiled
@@ -159,7 +159,8 @@ def _judge_unit(check: GravityCheck) -> None:
 def _judge_axes(check: GravityCheck) -> None:
     """A verdict stays while the IMU rests, which would hide the mistake."""
     state, own = check.state[0], _roughness(check, AS_IT_IS)
-    if state["gyro"] == IN_DEGREES:
+    # In a hard swing, a wrong frame may happen to hold the centripetal force still.
+    if state["gyro"] == IN_DEGREES or state["magnitude"] > HEAVIEST * GRAVITY * state["span"]:
         return
     if _roughness(check, state["gyro"]) > FAR_BETTER * own:
         state["gyro"] = AS_IT_IS

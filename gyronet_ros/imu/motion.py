@@ -18,6 +18,7 @@ from gyronet_ros.imu.tracker_state import ACCEL_BIAS, ACCEL_SCALE, BODY_VELOCITY
 
 BAND_EDGES = (0.25, 0.75, 2.25, 6.75)  # s: the time constants of four low-passes in a row
 INITIAL_POWERS = (0.06, 0.06, 0.03, 0.006)  # (m/s^2)^2
+CALM_FORCE, SWING_SPEED = 0.6, 1.0  # m/s^2 from gravity; m/s, which times the rate accelerates
 ATTACK, RELEASES = 0.2, (5.0, 5.0, 5.0, 40.0)  # s in which a band's power rises, and falls
 RATE_MEMORY = 5.0  # s
 LEAN_MEMORY = 1.5  # s after which drag has cancelled a multirotor's lean
@@ -48,6 +49,11 @@ class Motion(NamedTuple):
         recent, earlier = (force[:3] / force[3] for force in self.forces[1:3])
         return min(length(recent - earlier), length(self.smoothed[1] - self.smoothed[2]))
 
+    @property
+    def planar_rate(self) -> float:
+        """The size of the rate about the vertical, if the platform hardly turns otherwise."""
+        return abs(float(self.rate[2])) / (1.0 + float(self.rate_powers[0] / TILTING) ** 2)
+
     @classmethod
     def initial(cls, rotation: np.ndarray) -> "Motion":
         powers = np.outer(INITIAL_POWERS, np.ones(3))
@@ -64,6 +70,13 @@ class Motion(NamedTuple):
             forces,
             lean_power,
         )
+
+
+def first_agitation(block: Block) -> float:
+    """The squared acceleration to expect of a platform that is already moving at the start."""
+    duration = float(block.measured[0])
+    excess = abs(length(block.force) / duration - GRAVITY) - CALM_FORCE
+    return max(excess, 0.0) ** 2 + SWING_SPEED**2 * float(block.turning[0]) / duration
 
 
 @compiled

@@ -8,7 +8,7 @@ import numpy as np
 from gyronet_ros.imu import feedback, grades, rest, tracker_filter, vibration
 from gyronet_ros.imu.grades import ModelFit
 from gyronet_ros.imu.kalman import forget, place, widen
-from gyronet_ros.imu.motion import Motion, follow_estimate, observe_motion
+from gyronet_ros.imu.motion import Motion, first_agitation, follow_estimate, observe_motion
 from gyronet_ros.imu.preintegration import Block, correct_rate, integrate
 from gyronet_ros.imu.rest_update import RestUpdate
 from gyronet_ros.imu.rotations import length, levelled
@@ -33,6 +33,10 @@ from gyronet_ros.settings import Settings, number
 BLOCK = 0.1  # s of samples between two corrections
 MOVING_BIAS_WALK = 2e-4  # rad/s^2/sqrt(Hz): motion warms, strains and shakes a gyro.
 DRIFT_SHARE, UNREMARKABLE_DRIFT = 0.5, 1e-3  # of the squared drift, for each axis; rad/s
+MODELLED_BIAS_WALK = 8e-5  # With a model, the vibration state explains much of that.
+# A cheap gyro's scale differs between left and right by this share, which no planar motion shows.
+ASYMMETRY = 0.015
+AGITATED_BANDS, AGITATED_FOR = (0.5, 0.1, 0.02), 0.2  # Where a start in motion has its power; s.
 UPRIGHT, UP_MEMORY = 0.99, 20.0  # The length of up's mean in the IMU's frame, over this many s.
 MULTIROTOR = 0.3  # of THRUST
 LONGEST_BRIDGE = 2.0  # s of a gap across which the rates are interpolated
@@ -189,7 +193,7 @@ class AttitudeTracker:
             self._mean[VIBRATION_SHIFT : VIBRATION_SHIFT + 3] = self._prior.vibration_shift
             self._vibration = self._prior.usual_vibration
         self._rest = RestUpdate(self._settings.slowest_turn, self._settings.gyro_noise_density)
-        self._age = self._resting_turn = 0.0
+        self._age = self._resting_turn = self._yawed = 0.0
         self._walked = UNREMARKABLE_DRIFT**2  # The variance that the bias has been given to drift.
         self.rate_variance = 0.0  # Of the mean rate in `window`, while that is quiet.
         self.gap_variances = np.zeros(3)  # What the last gap added to the attitude's.
@@ -239,6 +243,9 @@ class AttitudeTracker:
         age = max(self._age - self._levelled_at, duration)
         self.window = rest.examine(self._window)
 
+        if agitation := first and first_agitation(block):
+            self._motion.powers[:3] += agitation * np.array(AGITATED_BANDS)[:, None]
+            widen(covariance, VELOCITY, agitation * AGITATED_FOR**2)
         path = observe_motion(self._motion, block, rotation, self._model_free, self._estimate, age)
         before, self._vibration = self._vibration, vibration.level(self._shaking)
         shaken = self._vibration - before
@@ -248,12 +255,13 @@ class AttitudeTracker:
         self._follow_drift(walk**2 * duration)
         tracker_filter.observe_path(mean, covariance, rotation, path[0] / duration)
         if first:
-            tracker_filter.observe_first_force(mean, covariance, block)
+            tracker_filter.observe_first_force(mean, covariance, block, agitation)
         yaw = age > 1.0 and not self.window.quiet
         tracker_filter.observe_mean_rate(
             mean, covariance, self._estimate, rotation, self._motion, duration, self._age, yaw
         )
         self._observe_rest(duration)
+        self._yawed += 0.0 if self.at_rest else self._motion.planar_rate * duration
         self._usual_up += (rotation[2] - self._usual_up) * duration / min(self._age, UP_MEMORY)
         self._tumbled |= length(self._usual_up) < UPRIGHT
         self._feed_back()
@@ -261,7 +269,10 @@ class AttitudeTracker:
             integral.fill(0.0)
 
     def _bias_walk(self, quiet: bool) -> float:
-        return math.hypot(self._settings.gyro_random_walk, 0.0 if quiet else MOVING_BIAS_WALK)
+        moving = MOVING_BIAS_WALK
+        if self._prior and self.model_fit is ModelFit.APPLIED:
+            moving = MODELLED_BIAS_WALK
+        return math.hypot(self._settings.gyro_random_walk, 0.0 if quiet else moving)
 
     def _follow_drift(self, walked: float) -> None:
         """A bias that is seen to drift fast, about the level axes, does so about all."""
@@ -296,6 +307,9 @@ class AttitudeTracker:
         if modelled := self._biases is not self._any_bias:
             grades.narrow(self._model_free, spread.copy(), self._any_bias)
         chances = grades.narrow(estimate, spread, self._biases).tolist()
+        spread[ATTITUDE + 2, ATTITUDE + 2] += (
+            sum(chances[grades.CHEAP]) * (ASYMMETRY * self._yawed) ** 2
+        )
         turning = sum(chances[grades.TURNING])
         self.at_rest = self._quiet and turning < 0.5
         self._resting_turn = estimate[RESTING_TURN] / turning if turning > 0.2 else 0.0

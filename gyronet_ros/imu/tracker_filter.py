@@ -162,14 +162,18 @@ def observe_path(
 
 
 @compiled
-def observe_first_force(mean: np.ndarray, covariance: np.ndarray, block: Block) -> None:
+def observe_first_force(
+    mean: np.ndarray, covariance: np.ndarray, block: Block, agitation: float
+) -> None:
     """With nothing else to go by, the force is gravity."""
     duration = block.measured[0]
     for axis in range(2):
         row = np.zeros(STATES)
         row[ATTITUDE + 1 - axis] = GRAVITY if axis else -GRAVITY
         add(row[ACCEL_BIAS : ACCEL_BIAS + 3], block.rotation[axis], 1.0 / duration)
-        observe(covariance, mean, row, block.force[axis] / duration, FIRST_ACCELERATION**2)
+        observe(
+            covariance, mean, row, block.force[axis] / duration, FIRST_ACCELERATION**2 + agitation
+        )
 
 
 @compiled
