@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gyronet_ros.imu import feedback, grades, rest, tracker_filter, vibration
+from gyronet_ros.imu.bias_drift import BiasDrift
 from gyronet_ros.imu.grades import ModelFit
 from gyronet_ros.imu.kalman import forget, place, widen
 from gyronet_ros.imu.motion import Motion, first_agitation, follow_estimate, observe_motion
+from gyronet_ros.imu.narrowing import Narrowing
 from gyronet_ros.imu.preintegration import Block, correct_rate, integrate
 from gyronet_ros.imu.rest_update import RestUpdate
-from gyronet_ros.imu.rotations import length, levelled
+from gyronet_ros.imu.rotations import levelled
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity
 from gyronet_ros.imu.tracker_state import (
@@ -23,7 +25,6 @@ from gyronet_ros.imu.tracker_state import (
     POSITION,
     RESTING_TURN,
     STATES,
-    THRUST,
     TURN_ON_BIAS,
     VELOCITY,
     VIBRATION_SHIFT,
@@ -31,14 +32,7 @@ from gyronet_ros.imu.tracker_state import (
 from gyronet_ros.settings import Settings, number
 
 BLOCK = 0.1  # s of samples between two corrections
-MOVING_BIAS_WALK = 2e-4  # rad/s^2/sqrt(Hz): motion warms, strains and shakes a gyro.
-DRIFT_SHARE, UNREMARKABLE_DRIFT = 0.5, 1e-3  # of the squared drift, for each axis; rad/s
-MODELLED_BIAS_WALK = 8e-5  # With a model, the vibration state explains much of that.
-# A cheap gyro's scale differs between left and right by this share, which no planar motion shows.
-ASYMMETRY = 0.015
 AGITATED_BANDS, AGITATED_FOR = (0.5, 0.1, 0.02), 0.2  # Where a start in motion has its power; s.
-UPRIGHT, UP_MEMORY = 0.99, 20.0  # The length of up's mean in the IMU's frame, over this many s.
-MULTIROTOR = 0.3  # of THRUST
 LONGEST_BRIDGE = 2.0  # s of a gap across which the rates are interpolated
 UNSEEN_TURNING = 0.01, 0.5  # rad/s^2 in a bridged gap, beyond what came before; rad/s in a longer
 LOST_TILT = 0.3  # rad, 1 sigma: beyond it, the tilt is taken from the accelerometer anew.
@@ -71,6 +65,7 @@ class AttitudeTracker:
 
     _stamp: int
     _block: Block
+    _estimate: np.ndarray
     _covariance: np.ndarray  # With `_mean`: the filter's, with the widest prior.
     _spread: np.ndarray  # With `_estimate`: narrowed by the grades.
 
@@ -81,16 +76,17 @@ class AttitudeTracker:
         matrix: np.ndarray | None = None,
     ) -> None:
         self._settings, self._prior = settings or TrackerSettings(), prior
-        self._accelerometers = grades.accelerometer_grades()
-        self._any_matrix, self._upright = grades.matrix_grades(), grades.upright_grade()
-        self._matrix = None if matrix is None else grades.matrix_grades(matrix)
-        self._any_bias = grades.bias_grades()
-        self._biases = grades.bias_grades(prior.sigma) if prior else self._any_bias
+        self._narrowing = Narrowing(prior.sigma if prior else None, matrix)
+        self._usual_vibration = prior.usual_vibration if prior else 0.0
         self._start(0, np.array([0.0, 0.0, 0.0, 0.0, 0.0, GRAVITY]))
 
     @property
     def bias(self) -> np.ndarray:
         return self._estimate[GYRO_BIAS : GYRO_BIAS + 3]
+
+    @property
+    def model_fit(self) -> ModelFit:
+        return self._narrowing.model_fit
 
     @property
     def turn_on_bias(self) -> np.ndarray:
@@ -154,11 +150,11 @@ class AttitudeTracker:
         )
 
     def expect_bias(self, bias: np.ndarray) -> None:
-        self._biases.means[grades.MODEL.start :, :3] = bias
+        self._narrowing.biases.means[grades.MODEL.start :, :3] = bias
 
     def expect_spread(self, sigma: np.ndarray) -> None:
         """For a stream that a model has cleaned: what it leaves of the bias, 1 sigma."""
-        self._biases = grades.bias_grades(sigma)
+        self._narrowing.biases = grades.bias_grades(sigma)
 
     def update(self, accepted: Accepted) -> bool:
         """Whether the estimates have been corrected, as they are after each block."""
@@ -184,24 +180,20 @@ class AttitudeTracker:
     def _start(self, stamp: int, sample: np.ndarray) -> None:
         self._stamp = self._eased_at = stamp
         self._sample, self._period = sample, 0.0
-        self._mean, self._covariance = (
-            np.zeros(STATES),
-            tracker_filter.initial_covariance(bool(self._prior)),
-        )
-        self._shaking = self._vibration = 0.0
+        self._mean = np.zeros(STATES)
+        self._covariance = tracker_filter.initial_covariance(bool(self._prior))
+        self._shaking, self._vibration = 0.0, self._usual_vibration
         if self._prior:
             self._mean[VIBRATION_SHIFT : VIBRATION_SHIFT + 3] = self._prior.vibration_shift
-            self._vibration = self._prior.usual_vibration
+        self._drift = BiasDrift(self._settings.gyro_random_walk)
         self._rest = RestUpdate(self._settings.slowest_turn, self._settings.gyro_noise_density)
-        self._age = self._resting_turn = self._yawed = 0.0
-        self._walked = UNREMARKABLE_DRIFT**2  # The variance that the bias has been given to drift.
+        self._age = self._resting_turn = 0.0
         self.rate_variance = 0.0  # Of the mean rate in `window`, while that is quiet.
         self.gap_variances = np.zeros(3)  # What the last gap added to the attitude's.
-        self.model_fit = ModelFit.APPLIED
         # Its heading follows the gyro alone, and is never corrected.
         self.rotation_level_imu = np.eye(3)
         self._level(sample)
-        self._usual_up, self._tumbled = self.rotation_level_imu[2].copy(), False
+        self._narrowing.start(self.rotation_level_imu[2])
         self._narrow()
 
     def _level(self, sample: np.ndarray) -> None:
@@ -250,9 +242,15 @@ class AttitudeTracker:
         before, self._vibration = self._vibration, vibration.level(self._shaking)
         shaken = self._vibration - before
         tracker_filter.predict(mean, covariance, self._estimate, block, self._motion.lean, shaken)
-        noise, walk = self._settings.gyro_noise_density, self._bias_walk(self.window.quiet)
+        modelled = bool(self._prior) and self.model_fit is ModelFit.APPLIED
+        noise, walk = (
+            self._settings.gyro_noise_density,
+            self._drift.walk(self.window.quiet, modelled),
+        )
         tracker_filter.add_noise(covariance, block, path, noise, walk)
-        self._follow_drift(walk**2 * duration)
+        self._drift.follow(
+            mean, covariance, walk**2 * duration, self._vibration - self._usual_vibration
+        )
         tracker_filter.observe_path(mean, covariance, rotation, path[0] / duration)
         if first:
             tracker_filter.observe_first_force(mean, covariance, block, agitation)
@@ -261,30 +259,10 @@ class AttitudeTracker:
             mean, covariance, self._estimate, rotation, self._motion, duration, self._age, yaw
         )
         self._observe_rest(duration)
-        self._yawed += 0.0 if self.at_rest else self._motion.planar_rate * duration
-        self._usual_up += (rotation[2] - self._usual_up) * duration / min(self._age, UP_MEMORY)
-        self._tumbled |= length(self._usual_up) < UPRIGHT
+        self._narrowing.follow(rotation[2], self._motion.planar_rate * (not self.at_rest), duration)
         self._feed_back()
         for integral in block:
             integral.fill(0.0)
-
-    def _bias_walk(self, quiet: bool) -> float:
-        moving = MOVING_BIAS_WALK
-        if self._prior and self.model_fit is ModelFit.APPLIED:
-            moving = MODELLED_BIAS_WALK
-        return math.hypot(self._settings.gyro_random_walk, 0.0 if quiet else moving)
-
-    def _follow_drift(self, walked: float) -> None:
-        """A bias that is seen to drift fast, about the level axes, does so about all."""
-        shaken = self._vibration - (self._prior.usual_vibration if self._prior else 0.0)
-        now, at_first, shift = (
-            self._mean[first : first + 3] for first in (GYRO_BIAS, TURN_ON_BIAS, VIBRATION_SHIFT)
-        )
-        drift = now - at_first - shaken * shift
-        self._walked += walked
-        if (missing := DRIFT_SHARE * length(drift) ** 2 - self._walked) > 0:
-            widen(self._covariance, GYRO_BIAS, missing)
-            self._walked += missing
 
     def _observe_rest(self, duration: float) -> None:
         self._quiet = False
@@ -295,35 +273,14 @@ class AttitudeTracker:
         noise = self._settings.gyro_noise_density
         self.rate_variance = variance = rest.rate_variance(self.window, noise, unsettled)
         self._quiet = self._rest.observe(
-            self._mean, self._covariance, self.window, variance, duration, self._biases
+            self._mean, self._covariance, self.window, variance, duration, self._narrowing.biases
         )
 
     def _narrow(self) -> None:
-        self._estimate = estimate = self._mean[:ESTIMATED].copy()
-        self._spread = spread = self._covariance[:ESTIMATED, :ESTIMATED].copy()
-        grades.narrow(estimate, spread, self._accelerometers)
-        grades.narrow(estimate, spread, self._matrix_grades())
-        self._model_free = estimate.copy()
-        if modelled := self._biases is not self._any_bias:
-            grades.narrow(self._model_free, spread.copy(), self._any_bias)
-        chances = grades.narrow(estimate, spread, self._biases).tolist()
-        spread[ATTITUDE + 2, ATTITUDE + 2] += (
-            sum(chances[grades.CHEAP]) * (ASYMMETRY * self._yawed) ** 2
-        )
-        turning = sum(chances[grades.TURNING])
+        narrowed = self._narrowing.narrow(self._mean, self._covariance)
+        self._estimate, self._spread, self._model_free, turning = narrowed
         self.at_rest = self._quiet and turning < 0.5
-        self._resting_turn = estimate[RESTING_TURN] / turning if turning > 0.2 else 0.0
-        if modelled:
-            self.model_fit = grades.model_fit(self.model_fit, chances)
-        else:
-            self._model_free[:] = estimate
-
-    def _matrix_grades(self) -> grades.Grades:
-        if self._matrix and self.model_fit is not ModelFit.ANOTHER_IMU:
-            return self._matrix
-        if self._tumbled and self._mean[THRUST] < MULTIROTOR:
-            return self._any_matrix
-        return grades.stand_upright(self._upright, self._usual_up / length(self._usual_up))
+        self._resting_turn = self._estimate[RESTING_TURN] / turning if turning > 0.2 else 0.0
 
     def _feed_back(self) -> None:
         """The filter is linearised about the narrowed estimate, which is the better one."""
@@ -363,7 +320,7 @@ class AttitudeTracker:
         else:
             self.gap_variances = np.full(3, min(UNSEEN_TURNING[1] * gap, np.pi) ** 2)
         self._covariance[:3, :3] += np.diag(self.gap_variances)
-        widen(self._covariance, GYRO_BIAS, self._bias_walk(False) ** 2 * min(gap, 3600.0))
+        widen(self._covariance, GYRO_BIAS, self._drift.walk(False, False) ** 2 * min(gap, 3600.0))
         self._rest.skip(gap)
         place(self._motion.rotation, 0, 0, rotation)
         self._motion.forces[:] = 0.0

@@ -1,0 +1,38 @@
+"""How fast a gyro's bias is allowed to drift."""
+
+import math
+
+import numpy as np
+
+from gyronet_ros.imu.kalman import widen
+from gyronet_ros.imu.rotations import length
+from gyronet_ros.imu.tracker_state import GYRO_BIAS, TURN_ON_BIAS, VIBRATION_SHIFT
+
+# rad/s^2/sqrt(Hz). Motion warms, strains and shakes a gyro; a model knows what shaking does.
+MOVING_WALK, MODELLED_WALK = 2e-4, 8e-5
+SHARE, UNREMARKABLE = 0.5, 1e-3  # of the squared drift, for each axis; rad/s
+
+
+class BiasDrift:
+    def __init__(self, resting_walk: float) -> None:
+        self._resting_walk = resting_walk
+        self._allowed = UNREMARKABLE**2  # The variance that the bias has been given to drift.
+
+    def walk(self, quiet: bool, modelled: bool) -> float:
+        moving = MODELLED_WALK if modelled else MOVING_WALK
+        return math.hypot(self._resting_walk, 0.0 if quiet else moving)
+
+    def follow(
+        self, mean: np.ndarray, covariance: np.ndarray, walked: float, shaken: float
+    ) -> None:
+        """A bias that is seen to drift fast, about the level axes, does so about all.
+
+        `walked` is the variance just added, and `shaken` the vibration's change since the start.
+        """
+        now, at_first, shift = (
+            mean[first : first + 3] for first in (GYRO_BIAS, TURN_ON_BIAS, VIBRATION_SHIFT)
+        )
+        self._allowed += walked
+        if (missing := SHARE * length(now - at_first - shaken * shift) ** 2 - self._allowed) > 0:
+            widen(covariance, GYRO_BIAS, missing)
+            self._allowed += missing

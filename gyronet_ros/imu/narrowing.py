@@ -1,0 +1,67 @@
+"""From the tracker's filter to its estimate: which grades apply, and what they come to."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gyronet_ros.imu import grades
+from gyronet_ros.imu.grades import ModelFit
+from gyronet_ros.imu.rotations import length
+from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, THRUST
+
+UPRIGHT, UP_MEMORY = 0.99, 20.0  # The length of up's mean in the IMU's frame, over this many s.
+MULTIROTOR = 0.3  # of THRUST
+# A cheap gyro's scale differs between left and right by this share, which no planar motion shows.
+ASYMMETRY = 0.015
+
+
+class Narrowed(NamedTuple):
+    estimate: np.ndarray
+    spread: np.ndarray
+    model_free: np.ndarray  # The estimate without a model's guess at the bias.
+    turning: float  # The probability that the rests have been steady turns.
+
+
+class Narrowing:
+    def __init__(self, bias_sigma: np.ndarray | None, matrix: np.ndarray | None) -> None:
+        """Both are a model's."""
+        self._accelerometers = grades.accelerometer_grades()
+        self._any_matrix, self._upright = grades.matrix_grades(), grades.upright_grade()
+        self._matrix = None if matrix is None else grades.matrix_grades(matrix)
+        self._any_bias = grades.bias_grades()
+        self.biases = self._any_bias if bias_sigma is None else grades.bias_grades(bias_sigma)
+        self.start(np.array([0.0, 0.0, 1.0]))
+
+    def start(self, up: np.ndarray) -> None:
+        self.model_fit = ModelFit.APPLIED
+        self._usual_up, self._tumbled = up.copy(), False
+        self._age = self._yawed = 0.0
+
+    def follow(self, up: np.ndarray, planar_rate: float, duration: float) -> None:
+        self._age += duration
+        self._yawed += planar_rate * duration
+        self._usual_up += (up - self._usual_up) * duration / min(self._age, UP_MEMORY)
+        self._tumbled |= length(self._usual_up) < UPRIGHT
+
+    def narrow(self, mean: np.ndarray, covariance: np.ndarray) -> Narrowed:
+        estimate, spread = mean[:ESTIMATED].copy(), covariance[:ESTIMATED, :ESTIMATED].copy()
+        grades.narrow(estimate, spread, self._accelerometers)
+        grades.narrow(estimate, spread, self._matrix_grades(mean[THRUST]))
+        model_free = estimate.copy()
+        if modelled := self.biases is not self._any_bias:
+            grades.narrow(model_free, spread.copy(), self._any_bias)
+        chances = grades.narrow(estimate, spread, self.biases).tolist()
+        cheap = sum(chances[grades.CHEAP])
+        spread[ATTITUDE + 2, ATTITUDE + 2] += cheap * (ASYMMETRY * self._yawed) ** 2
+        if modelled:
+            self.model_fit = grades.model_fit(self.model_fit, chances)
+        else:
+            model_free[:] = estimate
+        return Narrowed(estimate, spread, model_free, sum(chances[grades.TURNING]))
+
+    def _matrix_grades(self, thrust: float) -> grades.Grades:
+        if self._matrix and self.model_fit is not ModelFit.ANOTHER_IMU:
+            return self._matrix
+        if self._tumbled and thrust < MULTIROTOR:
+            return self._any_matrix
+        return grades.stand_upright(self._upright, self._usual_up / length(self._usual_up))
