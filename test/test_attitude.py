@@ -93,6 +93,12 @@ def test_a_car_that_speeds_up_stays_within_its_sigma(attitude):
     assert not result.beyond.any()
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_flight_that_starts_in_the_air_stays_within_its_sigma(attitude, seed):
+    result = attitude(flight(seed, 100.0, 100.0)[1000:])
+    assert np.mean((result.beyond & result.ok)[500:]) < 0.05
+
+
 def test_a_gap_while_driving_keeps_the_heading(attitude):
     recording = moving(np.outer(np.clip(np.arange(-500, 1500) / 200, 0, 1), [0, 0, 0.3]))
     kept = np.r_[:1200, 1300:2000]

@@ -8,8 +8,7 @@ from gyronet_ros.imu.kalman import widen
 from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.tracker_state import GYRO_BIAS, TURN_ON_BIAS, VIBRATION_SHIFT
 
-# rad/s^2/sqrt(Hz). Motion warms, strains and shakes a gyro; a model knows what shaking does.
-MOVING_WALK, MODELLED_WALK = 2e-4, 8e-5
+MOVING_WALK = 2e-4  # rad/s^2/sqrt(Hz): motion warms, strains and shakes a gyro.
 SHARE, UNREMARKABLE = 0.5, 1e-3  # of the squared drift, for each axis; rad/s
 
 
@@ -18,9 +17,8 @@ class BiasDrift:
         self._resting_walk = resting_walk
         self._allowed = UNREMARKABLE**2  # The variance that the bias has been given to drift.
 
-    def walk(self, quiet: bool, modelled: bool) -> float:
-        moving = MODELLED_WALK if modelled else MOVING_WALK
-        return math.hypot(self._resting_walk, 0.0 if quiet else moving)
+    def walk(self, quiet: bool) -> float:
+        return math.hypot(self._resting_walk, 0.0 if quiet else MOVING_WALK)
 
     def follow(
         self, mean: np.ndarray, covariance: np.ndarray, walked: float, shaken: float

@@ -7,12 +7,15 @@ import numpy as np
 from gyronet_ros.imu import grades
 from gyronet_ros.imu.grades import ModelFit
 from gyronet_ros.imu.rotations import length
-from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, THRUST
+from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, GYRO_BIAS, THRUST
 
 UPRIGHT, UP_MEMORY = 0.99, 20.0  # The length of up's mean in the IMU's frame, over this many s.
 MULTIROTOR = 0.3  # of THRUST
 # A cheap gyro's scale differs between left and right by this share, which no planar motion shows.
 ASYMMETRY = 0.015
+# A multirotor that flies loops feigns a bias about the vertical. Until a rest, this share of the
+# one that is found may be that, 1 sigma.
+FEIGNED = 0.5
 
 
 class Narrowed(NamedTuple):
@@ -34,12 +37,13 @@ class Narrowing:
 
     def start(self, up: np.ndarray) -> None:
         self.model_fit = ModelFit.APPLIED
-        self._usual_up, self._tumbled = up.copy(), False
+        self._usual_up, self._tumbled, self._rested = up.copy(), False, False
         self._age = self._yawed = 0.0
 
-    def follow(self, up: np.ndarray, planar_rate: float, duration: float) -> None:
+    def follow(self, up: np.ndarray, planar_rate: float, at_rest: bool, duration: float) -> None:
         self._age += duration
-        self._yawed += planar_rate * duration
+        self._yawed += planar_rate * duration * (not at_rest)
+        self._rested |= at_rest
         self._usual_up += (up - self._usual_up) * duration / min(self._age, UP_MEMORY)
         self._tumbled |= length(self._usual_up) < UPRIGHT
 
@@ -57,6 +61,10 @@ class Narrowing:
             self.model_fit = grades.model_fit(self.model_fit, chances)
         else:
             model_free[:] = estimate
+        applied = modelled and self.model_fit is ModelFit.APPLIED
+        if mean[THRUST] > MULTIROTOR and not (self._rested or applied):
+            vertical = self._usual_up @ estimate[GYRO_BIAS : GYRO_BIAS + 3]
+            spread[ATTITUDE + 2, ATTITUDE + 2] += (FEIGNED * vertical * self._age) ** 2
         return Narrowed(estimate, spread, model_free, sum(chances[grades.TURNING]))
 
     def _matrix_grades(self, thrust: float) -> grades.Grades:

@@ -242,11 +242,7 @@ class AttitudeTracker:
         before, self._vibration = self._vibration, vibration.level(self._shaking)
         shaken = self._vibration - before
         tracker_filter.predict(mean, covariance, self._estimate, block, self._motion.lean, shaken)
-        modelled = bool(self._prior) and self.model_fit is ModelFit.APPLIED
-        noise, walk = (
-            self._settings.gyro_noise_density,
-            self._drift.walk(self.window.quiet, modelled),
-        )
+        noise, walk = self._settings.gyro_noise_density, self._drift.walk(self.window.quiet)
         tracker_filter.add_noise(covariance, block, path, noise, walk)
         self._drift.follow(
             mean, covariance, walk**2 * duration, self._vibration - self._usual_vibration
@@ -259,7 +255,7 @@ class AttitudeTracker:
             mean, covariance, self._estimate, rotation, self._motion, duration, self._age, yaw
         )
         self._observe_rest(duration)
-        self._narrowing.follow(rotation[2], self._motion.planar_rate * (not self.at_rest), duration)
+        self._narrowing.follow(rotation[2], self._motion.planar_rate, self.at_rest, duration)
         self._feed_back()
         for integral in block:
             integral.fill(0.0)
@@ -320,7 +316,7 @@ class AttitudeTracker:
         else:
             self.gap_variances = np.full(3, min(UNSEEN_TURNING[1] * gap, np.pi) ** 2)
         self._covariance[:3, :3] += np.diag(self.gap_variances)
-        widen(self._covariance, GYRO_BIAS, self._drift.walk(False, False) ** 2 * min(gap, 3600.0))
+        widen(self._covariance, GYRO_BIAS, self._drift.walk(False) ** 2 * min(gap, 3600.0))
         self._rest.skip(gap)
         place(self._motion.rotation, 0, 0, rotation)
         self._motion.forces[:] = 0.0
