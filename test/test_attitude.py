@@ -93,10 +93,11 @@ def test_a_car_that_speeds_up_stays_within_its_sigma(attitude):
     assert not result.beyond.any()
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_a_flight_that_starts_in_the_air_stays_within_its_sigma(attitude, seed):
-    result = attitude(flight(seed, 100.0, 100.0)[1000:])
-    assert np.mean((result.beyond & result.ok)[500:]) < 0.05
+def test_flights_that_start_in_the_air_stay_within_their_sigma(attitude):
+    results = [attitude(flight(seed, 100.0, 100.0)[1000:]) for seed in range(8)]
+    wrong = np.array([each.beyond & each.ok for each in results])
+    assert wrong[:, 500:].mean() < 0.05
+    assert not wrong[:, 2000:].any()
 
 
 def test_a_gap_while_driving_keeps_the_heading(attitude):

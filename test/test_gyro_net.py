@@ -95,7 +95,7 @@ def test_the_calibration_finds_the_simulated_scale_and_misalignment():
     ("imu", "seconds"),
     [
         (steady(10, rate=200), 5),
-        (flight(0, 50.0).imu[2000:], 35),
+        (flight(0, 50.0).imu[2000:], 30),
         *((flight(seed, 40.0).imu[2000:], 20) for seed in (1, 2, 3)),
     ],
 )
