@@ -18,6 +18,7 @@ from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import ImuSeries
+from gyronet_ros.imu.stream import StreamGuard
 from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.recordings.formats import open_recording
 from gyronet_ros.recordings.referenced import Referenced, load_referenced
@@ -128,6 +129,20 @@ def test_the_aoe_with_no_model(data, folder, goal, reached):
     means = suite_means(folder, data)
     assert means[suite.OURS]["aoe"] <= goal
     aim_at(goal, means[suite.ATTITUDE]["aoe"], reached)
+
+
+@pytest.mark.parametrize(
+    ("name", "matrix"),
+    [
+        ("tumvi_raw/dataset-room1", np.diag([1, -1, 1])),
+        ("tumvi_raw/dataset-room1", 2 * np.eye(3)),
+        ("euroc/V1_02_medium", np.diag([1, 1, -1])),
+    ],
+)
+def test_a_wrong_axis_or_scale_is_not_called_degrees(data, name, matrix):
+    imu, guard = load(str(data / name)).imu[:16000], StreamGuard()
+    list(guard.run([imu.with_gyro(imu.gyro @ matrix.T)]))
+    assert "gyro and gravity disagree" in guard.plausibility.problem
 
 
 def test_a_bias_about_the_vertical_alone_costs_a_model_no_more_than_none(data):

@@ -11,8 +11,7 @@ from gyronet_ros.imu.samples import GRAVITY
 
 SHORTEST_SPAN, LONGEST_SPAN = 0.5, 5.0  # s over which gravity is looked for
 LIGHTEST, HEAVIEST = 0.78, 1.25  # g: up to these the tracker learns the accelerometer's error.
-# With the gyro right, the force adds up to a smooth velocity. A multirotor's is smoother still
-# with no gyro at all, so a mended gyro must do far better than both.
+# With the gyro right, the force adds up to a smooth velocity.
 FAR_BETTER, ANY_ROUGHNESS = 7.0, 0.04  # and (m/s)^2 that say nothing
 JUDGED_FROM, JUDGED_EVERY = 2.4, 1.25  # s of a span
 
@@ -28,15 +27,17 @@ MISTAKES = {
     "its x and y axes seem to be negated": np.diag([-1.0, -1.0, 1.0]),
     "all its axes seem to be negated": -_AXES,
     "its x and y axes seem to be swapped": _AXES[[1, 0, 2]],
+    "it seems to read half the rate": _AXES * 2,
     "its x and z axes seem to be swapped": _AXES[[2, 1, 0]],
     "its y and z axes seem to be swapped": _AXES[[0, 2, 1]],
     "its axes seem to come as y z x": _AXES[[2, 0, 1]],
     "its axes seem to come as z x y": _AXES[[1, 2, 0]],
     "it seems to read twice the rate": _AXES / 2,
-    "it seems to read half the rate": _AXES * 2,
 }
 MENDINGS = np.array(list(MISTAKES.values()))
 AS_IT_IS, IN_DEGREES = 0, 1
+# These may turn a multirotor's lean into nothing, and so must beat having no gyro at all too.
+FIRST_FLATTENING = list(MISTAKES).index("its x and z axes seem to be swapped")
 FINE, IN_G, NO_GRAVITY, WRONG_SCALE = range(4)  # Of the accelerometer.
 
 _STATE = np.dtype(
@@ -151,6 +152,9 @@ def _judge_unit(check: GravityCheck) -> None:
     # The wilder the rates would be in rad/s, the less gravity has to contradict them.
     # Hard shaking hides gravity, and then only the wildest rates count.
     believable = min(0.75 + 0.03 * rate, 0.97) if magnitude < 1.1 else 0.75 * (rate > 15.0)
+    for mistake in range(IN_DEGREES + 1, len(MENDINGS)):  # Other mistakes lose gravity too.
+        if mistake < FIRST_FLATTENING or mistake == len(MENDINGS) - 1:
+            as_radians = max(as_radians, length(check.velocities[mistake]) / weight)
     if 0.9 < as_degrees < 1.1 and as_radians < believable * min(as_degrees, 1.0) and rate > 1.0:
         state["gyro"] = IN_DEGREES
 
@@ -165,8 +169,10 @@ def _judge_axes(check: GravityCheck) -> None:
     if _roughness(check, state["gyro"]) > FAR_BETTER * own:
         state["gyro"] = AS_IT_IS
     still = _roughness(check, IN_DEGREES)
-    least = min(min(own, still) / FAR_BETTER, _roughness(check, state["gyro"]) / 2)
+    least = min(own / FAR_BETTER, _roughness(check, state["gyro"]) / 2)
     for mistake in range(IN_DEGREES + 1, len(MENDINGS)):
+        if mistake == FIRST_FLATTENING:
+            least = min(least, still / 2)
         if _roughness(check, mistake) < least:
             state["gyro"], least = mistake, _roughness(check, mistake)
 
