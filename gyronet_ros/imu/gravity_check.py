@@ -13,6 +13,7 @@ SHORTEST_SPAN, LONGEST_SPAN = 0.5, 5.0  # s over which gravity is looked for
 LIGHTEST, HEAVIEST = 0.78, 1.25  # g: up to these the tracker learns the accelerometer's error.
 # With the gyro right, the force adds up to a smooth velocity.
 FAR_BETTER, ANY_ROUGHNESS = 7.0, 0.04  # and (m/s)^2 that say nothing
+BRISK = 5.0  # rad/s
 JUDGED_FROM, JUDGED_EVERY = 2.4, 1.25  # s of a span
 
 # How the gyro may be wrong, and the matrix that would mend it.
@@ -152,8 +153,9 @@ def _judge_unit(check: GravityCheck) -> None:
     # The wilder the rates would be in rad/s, the less gravity has to contradict them.
     # Hard shaking hides gravity, and then only the wildest rates count.
     believable = min(0.75 + 0.03 * rate, 0.97) if magnitude < 1.1 else 0.75 * (rate > 15.0)
-    for mistake in range(IN_DEGREES + 1, len(MENDINGS)):  # Other mistakes lose gravity too.
-        if mistake < FIRST_FLATTENING or mistake == len(MENDINGS) - 1:
+    # On an IMU that does tilt, at rates that may be rad/s, another mistake may have lost gravity.
+    if as_degrees < 0.99 * magnitude and rate < BRISK:
+        for mistake in range(IN_DEGREES + 1, len(MENDINGS)):
             as_radians = max(as_radians, length(check.velocities[mistake]) / weight)
     if 0.9 < as_degrees < 1.1 and as_radians < believable * min(as_degrees, 1.0) and rate > 1.0:
         state["gyro"] = IN_DEGREES
