@@ -93,11 +93,35 @@ def test_a_car_that_speeds_up_stays_within_its_sigma(attitude):
     assert not result.beyond.any()
 
 
-def test_flights_that_start_in_the_air_stay_within_their_sigma(attitude):
-    results = [attitude(flight(seed, 100.0, 100.0)[1000:]) for seed in range(8)]
-    wrong = np.array([each.beyond & each.ok for each in results])
-    assert wrong[:, 500:].mean() < 0.05
-    assert not wrong[:, 2000:].any()
+@pytest.mark.parametrize("seed", range(8))
+def test_a_flight_that_starts_in_the_air_stays_within_its_sigma(attitude, seed):
+    result = attitude(flight(seed, 100.0, 100.0)[1000:])
+    assert not (result.beyond & result.ok)[500:].any()
+    assert result.tilt[-3000:].max() < 6
+
+
+def test_a_car_that_is_braking_at_the_start_finds_its_tilt(attitude):
+    times = np.arange(6000) / 100
+    braking = (times < 8) * (1.5 + 0.3 * np.sin(times))
+    result = attitude(moving(np.zeros((6000, 3)), np.outer(-braking, [1, 0, 0])))
+    assert not result.beyond.any()
+    assert result.tilt[-1] < 2
+
+
+@pytest.mark.parametrize(
+    ("matrix", "says"),
+    [
+        (np.diag([-1, 1, 1]), "x axis seems to be negated"),
+        (np.diag([1, 1, -1]), "z axis seems to be negated"),
+        (np.eye(3)[[1, 0, 2]], "x and y axes seem to be swapped"),
+        (np.eye(3) * 2, "twice the rate"),
+    ],
+)
+def test_a_wrong_gyro_shows_in_a_multirotors_own_flight(attitude, matrix, says):
+    recording = flight(2, 70.0, 100.0)
+    result = attitude(recording, np.c_[recording.imu.gyro @ matrix.T, recording.imu.accel])
+    assert says in result.said
+    assert not result.ok[4000:].any()
 
 
 def test_a_gap_while_driving_keeps_the_heading(attitude):

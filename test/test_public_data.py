@@ -16,6 +16,7 @@ from gyronet_ros.evaluation.attitude_metrics import aoe, integrated, score_attit
 from gyronet_ros.evaluation.tables import mean_scores
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.gyro.series import clean_series
+from gyronet_ros.imu.axes_check import MISTAKES
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.imu.stream import StreamGuard
@@ -131,18 +132,21 @@ def test_the_aoe_with_no_model(data, folder, goal, reached):
     aim_at(goal, means[suite.ATTITUDE]["aoe"], reached)
 
 
+@pytest.mark.parametrize("mistake", [1, 2, 3, 8, 14])
 @pytest.mark.parametrize(
-    ("name", "matrix"),
+    "name",
     [
-        ("tumvi_raw/dataset-room1", np.diag([1, -1, 1])),
-        ("tumvi_raw/dataset-room1", 2 * np.eye(3)),
-        ("euroc/V1_02_medium", np.diag([1, 1, -1])),
+        "tumvi_raw/dataset-room1",
+        "euroc/V1_02_medium",
+        "euroc/MH_03_medium",
+        "tyrex/Guillaume_iPhone4S_Phoning",
     ],
 )
-def test_a_wrong_axis_or_scale_is_not_called_degrees(data, name, matrix):
+def test_a_wrong_axis_or_scale_is_named_in_a_platforms_own_motion(data, name, mistake):
+    says, reading = list(MISTAKES.items())[mistake]
     imu, guard = load(str(data / name)).imu[:16000], StreamGuard()
-    list(guard.run([imu.with_gyro(imu.gyro @ matrix.T)]))
-    assert "gyro and gravity disagree" in guard.plausibility.problem
+    list(guard.run([imu.with_gyro(imu.gyro @ np.linalg.inv(reading).T)]))
+    assert says in guard.plausibility.problem
 
 
 def test_a_bias_about_the_vertical_alone_costs_a_model_no_more_than_none(data):

@@ -48,12 +48,13 @@ def correct(
     recording = reading.open(source)
     refuse_overwriting([output], [*recording.files(), *models.files()])
     cleaner, guard = ImuCleaner(models.load_gyro(backend)), StreamGuard(reading)
-    doubts = [""]
+    doubt = ""
 
     def clean(rows: Iterable[tuple[int, np.ndarray, Any]]) -> Iterator[Accepted]:
+        nonlocal doubt
         for accepted in cleaner.run(guard.run_rows(rows)):
             if track_bias:
-                doubts[:] = [cleaner.tracker.doubt or doubts[0]]
+                doubt = cleaner.tracker.doubt or doubt
                 accepted = accepted._replace(
                     sample=np.r_[cleaner.tracker.rates, accepted.sample[3:]]
                 )
@@ -71,7 +72,7 @@ def correct(
         logger.info("no gyro model, so the samples are checked but unchanged")
     if cleaner.recentred:
         logger.info("the gyro's bias is not the one that the model saw; the first rest's is used")
-    doubts += [cleaner.doubt * (not track_bias), recording.sign_problem(reading.to_si[-1])]
+    doubts = [doubt, cleaner.doubt * (not track_bias), recording.sign_problem(reading.to_si[-1])]
     _conclude(f"{count} samples", output, guard, doubts)
 
 

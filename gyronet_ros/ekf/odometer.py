@@ -48,12 +48,15 @@ class Odometer:
                     self.unfamiliar_windows += self.estimator.novelty > 1.0
                 if not 0 <= accepted.stamp - self._judged_at < SECOND:
                     self._judged_at = accepted.stamp
-                    self.warnings()
+                    self._note_doubts()
                 if self.ekf.ready:
                     yield accepted.stamp
 
     def warnings(self) -> list[str]:
         """What the nodes' diagnostics would have said: the last doubt of each estimator."""
+        self._note_doubts()
+        return [doubt for doubt in (*self._last_doubts, self.estimator.doubt) if doubt]
+
+    def _note_doubts(self) -> None:
         doubts = self.cleaner.doubt, self.cleaner.tracker.doubt, self.ekf.doubt
         self._last_doubts = [new or old for new, old in zip(doubts, self._last_doubts, strict=True)]
-        return [doubt for doubt in (*self._last_doubts, self.estimator.doubt) if doubt]

@@ -14,9 +14,11 @@ from gyronet_ros.imu.rotations import length, quaternion
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 from gyronet_ros.imu.stream import Accepted, StreamGuard
 
+SECONDS = 3.0  # Long enough for a rest, and for the check on the axes.
+
 
 def rehearse_cleaner(cleaner: ImuCleaner) -> None:
-    for accepted in _rehearsal(1.3):
+    for accepted in _rehearsal(SECONDS):
         cleaner.clean(accepted)
         cleaner.track(accepted)
     quaternion(cleaner.tracker.orientation()[0])
@@ -32,7 +34,7 @@ def rehearse_estimator(estimator: DisplacementEstimator) -> None:
 def rehearse_ekf(settings: EkfSettings) -> None:
     ekf = Ekf(settings, 2 * UPDATE_PERIOD)
     ekf.expect_bias(np.full(3, 1e-6))
-    for accepted in _rehearsal(1.3):
+    for accepted in _rehearsal(SECONDS):
         ekf.push(accepted)
         ekf.fuse(Displacement(accepted.stamp, np.zeros(3), np.eye(3), np.eye(3)))
     ekf.odometry()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gyronet_ros.imu.compiled import vectorised
-from gyronet_ros.imu.kalman import add
+from gyronet_ros.imu.kalman import add, invert
 from gyronet_ros.imu.tracker_state import ACCEL_BIAS, GYRO_MATRIX, TURN_ON_BIAS
 
 ANY_BIAS, ANY_TURN = 0.15, 0.1  # rad/s, 1 sigma
@@ -143,7 +143,7 @@ def narrow(mean: np.ndarray, covariance: np.ndarray, grades: Grades) -> np.ndarr
             precision[row, row] += noise
             misses[row] = value - mean[first + row]
             likelihood += 0.5 * (np.log(noise + widest) + value**2 / (noise + widest))
-        likelihood -= 0.5 * _invert(precision)
+        likelihood -= 0.5 * invert(precision)
         for row in range(size):
             for column in range(size):
                 pulls[grade, row] += precision[row, column] * misses[column]
@@ -198,21 +198,3 @@ def _normalise(weights: np.ndarray) -> None:
         total += weights[index]
     for index in range(len(weights)):
         weights[index] /= total
-
-
-@vectorised
-def _invert(matrix: np.ndarray) -> float:
-    """In place, for a positive definite one; returns the log of its determinant."""
-    logarithm = 0.0
-    for pivot in range(len(matrix)):
-        value = max(matrix[pivot, pivot], 1e-30)
-        logarithm += np.log(value)
-        matrix[pivot, pivot] = 1.0
-        for column in range(len(matrix)):
-            matrix[pivot, column] /= value
-        for row in range(len(matrix)):
-            if row != pivot:
-                factor, matrix[row, pivot] = matrix[row, pivot], 0.0
-                for column in range(len(matrix)):
-                    matrix[row, column] -= factor * matrix[pivot, column]
-    return logarithm

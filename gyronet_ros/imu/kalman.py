@@ -97,5 +97,23 @@ def unlearn_bias(covariance: np.ndarray, error: np.ndarray, up: np.ndarray, befo
         add(covariance[state], follows, follows[state])
 
 
+@vectorised
+def invert(matrix: np.ndarray) -> float:
+    """In place, for a positive definite one; returns the log of its determinant."""
+    logarithm = 0.0
+    for pivot in range(len(matrix)):
+        value = max(matrix[pivot, pivot], 1e-30)
+        logarithm += np.log(value)
+        matrix[pivot, pivot] = 1.0
+        for column in range(len(matrix)):
+            matrix[pivot, column] /= value
+        for row in range(len(matrix)):
+            if row != pivot:
+                factor, matrix[row, pivot] = matrix[row, pivot], 0.0
+                for column in range(len(matrix)):
+                    matrix[row, column] -= factor * matrix[pivot, column]
+    return logarithm
+
+
 def chi_square(error: np.ndarray, covariance: np.ndarray) -> float:
     return float(error @ np.linalg.solve(covariance, error))

@@ -54,6 +54,11 @@ class Motion(NamedTuple):
         """The size of the rate about the vertical, if the platform hardly turns otherwise."""
         return abs(float(self.rate[2])) / (1.0 + float(self.rate_powers[0] / TILTING) ** 2)
 
+    @property
+    def lasting_power(self) -> float:
+        """Of the level acceleration in the slowest band, as far as it isn't the sensors' error."""
+        return float(self.powers[-1, 0]) / (1.0 + float(self.rate_powers[0]) / TILTING)
+
     @classmethod
     def initial(cls, rotation: np.ndarray) -> "Motion":
         powers = np.outer(INITIAL_POWERS, np.ones(3))

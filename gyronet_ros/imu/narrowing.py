@@ -6,6 +6,7 @@ import numpy as np
 
 from gyronet_ros.imu import grades
 from gyronet_ros.imu.grades import ModelFit
+from gyronet_ros.imu.moving_start import MovingStart
 from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, GYRO_BIAS, THRUST
 
@@ -37,17 +38,16 @@ class Narrowing:
 
     def start(self, up: np.ndarray) -> None:
         self.model_fit = ModelFit.APPLIED
-        self._usual_up, self._tumbled, self._rested = up.copy(), False, False
+        self._usual_up, self._tumbled = up.copy(), False
         self._age = self._yawed = 0.0
 
     def follow(self, up: np.ndarray, planar_rate: float, at_rest: bool, duration: float) -> None:
         self._age += duration
         self._yawed += planar_rate * duration * (not at_rest)
-        self._rested |= at_rest
         self._usual_up += (up - self._usual_up) * duration / min(self._age, UP_MEMORY)
         self._tumbled |= length(self._usual_up) < UPRIGHT
 
-    def narrow(self, mean: np.ndarray, covariance: np.ndarray) -> Narrowed:
+    def narrow(self, mean: np.ndarray, covariance: np.ndarray, start: MovingStart) -> Narrowed:
         estimate, spread = mean[:ESTIMATED].copy(), covariance[:ESTIMATED, :ESTIMATED].copy()
         grades.narrow(estimate, spread, self._accelerometers)
         grades.narrow(estimate, spread, self._matrix_grades(mean[THRUST]))
@@ -61,8 +61,10 @@ class Narrowing:
             self.model_fit = grades.model_fit(self.model_fit, chances)
         else:
             model_free[:] = estimate
+        for axis in (ATTITUDE, ATTITUDE + 1):
+            spread[axis, axis] += start.tilt_variance
         applied = modelled and self.model_fit is ModelFit.APPLIED
-        if mean[THRUST] > MULTIROTOR and not (self._rested or applied):
+        if mean[THRUST] > MULTIROTOR and not (start.rested or applied):
             vertical = self._usual_up @ estimate[GYRO_BIAS : GYRO_BIAS + 3]
             spread[ATTITUDE + 2, ATTITUDE + 2] += (FEIGNED * vertical * self._age) ** 2
         return Narrowed(estimate, spread, model_free, sum(chances[grades.TURNING]))

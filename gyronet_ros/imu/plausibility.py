@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gyronet_ros.imu import clipping, freezing, gravity_check
+from gyronet_ros.imu.axes_check import AxesCheck, gather
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.gravity_check import GravityCheck, check_gravity
 from gyronet_ros.imu.rotations import length
@@ -12,6 +13,7 @@ from gyronet_ros.imu.rotations import length
 MIN_RATE, MAX_RATE = 5.0, 10_000.0  # Hz
 RATE_SPAN = 2.0  # s over which the rate is judged
 UNSEEN_TURNING, UNSEEN_JERK = 1.5, 10.0  # rad/s^2 and m/s^3 that lost samples may hide
+FILLING, FULL, BROKEN = range(3)  # The rows of the check on the axes.
 
 _TIMING = np.dtype(
     [(name, "f8") for name in ("period", "span", "count", "missing", "clumped", "bad_rate")]
@@ -33,7 +35,7 @@ class Plausibility:
     def __init__(self) -> None:
         self._timing, self._last = np.zeros(1, _TIMING), np.zeros(6)
         self._clipping, self._freezing = np.zeros(6, clipping.AXIS), np.zeros(6, freezing.AXIS)
-        self._gravity = GravityCheck.empty()
+        self._gravity, self._axes = GravityCheck.empty(), AxesCheck()
         self._verdicts = 0, 0, 0, freezing.NONE
         self.saturated = 0
         self.wrong_input = ""  # A wrong unit, scale or rate, which spoils all of the stream.
@@ -61,15 +63,28 @@ class Plausibility:
 
     def examine(self, sample: np.ndarray, period: float) -> Doubt | None:
         """`period` is the time since the last sample in s, or 0 if the stream starts here."""
-        attitude, velocity, saturated, verdicts = _examine(
-            self._timing, self._clipping, self._freezing, self._gravity, self._last, sample, period
+        attitude, velocity, saturated, gathered, verdicts = _examine(
+            self._timing,
+            self._clipping,
+            self._freezing,
+            self._gravity,
+            self._axes.rows,
+            self._last,
+            sample,
+            period,
         )
         self.saturated += saturated
         if verdicts != self._verdicts:
             self._verdicts = bad_rate, accelerometer, gyro, frozen = verdicts
             self.wrong_input = self._wrong_input(bad_rate, accelerometer, gyro)
-            noticed = gyro > gravity_check.IN_DEGREES and not self.disagreement
-            self.frozen, self.disagreement = _frozen(frozen), _disagreement(gyro)
+            self.frozen = _frozen(frozen)
+        if gathered == BROKEN or (gathered == FULL and self.wrong_input):
+            self._axes.restart()
+        elif gathered == FULL:
+            self._axes.judge()
+            noticed = bool(self._axes.mistake) and not self.disagreement
+            self.disagreement = _disagreement(self._axes.mistake)
+            self._gravity.state["misread"] = bool(self.disagreement)
             attitude += UNNOTICED.attitude_variance * noticed
         if self.disagreement:
             attitude += (2 * length(sample[:3])) ** 2 * period
@@ -109,11 +124,9 @@ def _frozen(frozen: int) -> str:
     return ""
 
 
-def _disagreement(gyro: int) -> str:
-    if gyro > gravity_check.IN_DEGREES:
-        hint = list(gravity_check.MISTAKES)[gyro]
-        return f"the gyro and gravity disagree ({hint}); check the gyro's axes, signs and scale"
-    return ""
+def _disagreement(mistake: str) -> str:
+    advice = "check the gyro's axes, signs and scale"
+    return f"the gyro and gravity disagree ({mistake}); {advice}" if mistake else ""
 
 
 @compiled
@@ -122,10 +135,11 @@ def _examine(
     peaks: np.ndarray,
     repeats: np.ndarray,
     gravity: GravityCheck,
+    rows: np.ndarray,
     last: np.ndarray,
     sample: np.ndarray,
     period: float,
-) -> tuple[float, float, bool, tuple[int, int, int, int]]:
+) -> tuple[float, float, bool, int, tuple[int, int, int, int]]:
     turn = push = 0.0
     frozen = freezing.NONE
     if period:
@@ -134,10 +148,15 @@ def _examine(
         frozen = freezing.frozen_axis(repeats, last, sample, period)
     saturated, longest = turn + push > 0.0, 0
     for axis in range(6):
-        longest, last[axis] = max(longest, peaks[axis]["run"]), sample[axis]
+        longest = max(longest, peaks[axis]["run"])
     # A gyro that is clipped or frozen loses gravity for a known cause. Wild units clip for ever.
     excused = frozen != freezing.NONE or (saturated and longest <= 20)
     check_gravity(gravity, sample, 0.0 if excused else period)
+    gathered = BROKEN
+    if period and not saturated and frozen == freezing.NONE:
+        gathered = FULL if gather(rows, last, sample, period) else FILLING
+    for axis in range(6):
+        last[axis] = sample[axis]
     timing, state = timings[0], gravity.state[0]
     if 0.0 < 2.5 * timing["period"] < period:
         turn += (UNSEEN_TURNING * period**2) ** 2
@@ -145,7 +164,7 @@ def _examine(
     if period:
         _time(timing, period)
     verdicts = int(timing["bad_rate"]), state["accelerometer"], state["gyro"], frozen
-    return turn, push, saturated, verdicts
+    return turn, push, saturated, gathered, verdicts
 
 
 @compiled

@@ -157,18 +157,15 @@ class StreamGuard:
         return [*self.faults.values(), *filter(None, [self.summary()])]
 
     def run(self, chunks: Iterable[ImuSeries]) -> Iterator[Accepted]:
-        return self.run_rows((stamp, sample, None) for chunk in chunks for stamp, sample in chunk)
+        return self.run_rows(_rows(chunks))
 
     def run_rows(self, rows: Iterable[tuple[int, np.ndarray, Any]]) -> Iterator[Accepted]:
         """A whole recording. Offline, a stream that can't be used is refused."""
-        count, remaining = 0, iter(rows)
-        for row in remaining:
-            for accepted in self.push(*row):
-                if self.plausibility.wrong_input:
-                    raise RecordingError(as_option(self._diagnosis(remaining)))
-                count += 1
-                yield accepted
-        self.conclude(count)
+        remaining = iter(rows)
+        for accepted in self._run_all(remaining):
+            if self.plausibility.wrong_input:
+                raise RecordingError(as_option(self._diagnosis(remaining)))
+            yield accepted
 
     def conclude(self, passed: int) -> None:
         """At the end of a recording: losing most of it is an error."""
@@ -184,12 +181,14 @@ class StreamGuard:
 
     def run_leniently(self, chunks: Iterable[ImuSeries]) -> Iterator[Accepted]:
         """As a node would: values that can't be right come out, marked as not usable."""
+        return self._run_all(_rows(chunks))
+
+    def _run_all(self, rows: Iterable[tuple[int, np.ndarray, Any]]) -> Iterator[Accepted]:
         count = 0
-        for chunk in chunks:
-            for stamp, sample in chunk:
-                for accepted in self.push(stamp, sample):
-                    count += 1
-                    yield accepted
+        for row in rows:
+            for accepted in self.push(*row):
+                count += 1
+                yield accepted
         self.conclude(count)
 
     def _diagnosis(self, rows: Iterator[tuple[int, np.ndarray, Any]]) -> str:
@@ -201,6 +200,10 @@ class StreamGuard:
             self.push(*row)
             problem = plausibility.wrong_input or problem
         return problem
+
+
+def _rows(chunks: Iterable[ImuSeries]) -> Iterator[tuple[int, np.ndarray, None]]:
+    return ((stamp, sample, None) for chunk in chunks for stamp, sample in chunk)
 
 
 def as_option(message: str) -> str:

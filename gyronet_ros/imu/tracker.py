@@ -10,6 +10,7 @@ from gyronet_ros.imu.bias_drift import BiasDrift
 from gyronet_ros.imu.grades import ModelFit
 from gyronet_ros.imu.kalman import forget, place, widen
 from gyronet_ros.imu.motion import Motion, first_agitation, follow_estimate, observe_motion
+from gyronet_ros.imu.moving_start import MovingStart
 from gyronet_ros.imu.narrowing import Narrowing
 from gyronet_ros.imu.preintegration import Block, correct_rate, integrate
 from gyronet_ros.imu.rest_update import RestUpdate
@@ -187,7 +188,7 @@ class AttitudeTracker:
             self._mean[VIBRATION_SHIFT : VIBRATION_SHIFT + 3] = self._prior.vibration_shift
         self._drift = BiasDrift(self._settings.gyro_random_walk)
         self._rest = RestUpdate(self._settings.slowest_turn, self._settings.gyro_noise_density)
-        self._age = self._resting_turn = 0.0
+        self._age, self._resting_turn, self._moving_start = 0.0, 0.0, MovingStart()
         self.rate_variance = 0.0  # Of the mean rate in `window`, while that is quiet.
         self.gap_variances = np.zeros(3)  # What the last gap added to the attitude's.
         # Its heading follows the gyro alone, and is never corrected.
@@ -255,6 +256,7 @@ class AttitudeTracker:
             mean, covariance, self._estimate, rotation, self._motion, duration, self._age, yaw
         )
         self._observe_rest(duration)
+        self._moving_start.follow(covariance, self._motion, self.at_rest, duration)
         self._narrowing.follow(rotation[2], self._motion.planar_rate, self.at_rest, duration)
         self._feed_back()
         for integral in block:
@@ -273,7 +275,7 @@ class AttitudeTracker:
         )
 
     def _narrow(self) -> None:
-        narrowed = self._narrowing.narrow(self._mean, self._covariance)
+        narrowed = self._narrowing.narrow(self._mean, self._covariance, self._moving_start)
         self._estimate, self._spread, self._model_free, turning = narrowed
         self.at_rest = self._quiet and turning < 0.5
         self._resting_turn = self._estimate[RESTING_TURN] / turning if turning > 0.2 else 0.0
