@@ -6,9 +6,8 @@ from ament_index_python import get_package_share_directory
 from launch import LaunchDescription
 from launch_ros.actions import Node
 
-from gyronet_ros.models.choice import NONE
 from gyronet_ros.nodes import launching
-from gyronet_ros.nodes.openvins import camera_topics, refuse_double_correction
+from gyronet_ros.nodes.openvins import camera_topics, gyro_part, refuse_double_correction
 
 ARGUMENTS = {
     **launching.GYRO_ARGUMENTS,
@@ -24,14 +23,13 @@ def nodes(values: dict[str, str]) -> list[Node]:
     if not values["config_path"]:
         share = get_package_share_directory("ov_msckf")
         config = Path(share, "config", values["config"], "estimator_config.yaml")
-    model = values["gyro_model"] or values["model"]
-    if model.lower() != NONE and (model or values["params_file"]):
-        refuse_double_correction(config)
     root = f"/{values['namespace'].strip('/')}".rstrip("/")
     # topic_imu would be overwritten by the rostopic in OpenVINS' IMU chain; this parameter wins.
     parameters = {"config_path": str(config.resolve()), "imu0_rostopic": f"{root}/imu/clean"}
     # A step in the correction would break the filter's bias model, so a wrong one is held.
     actions = [launching.gyro_node(values, on_wrong_model="hold")]
+    if part := gyro_part(values):
+        refuse_double_correction(config, part)
     if values["recording"]:
         # A bag's images keep their names, within the namespace. A folder's get the config's.
         topics = camera_topics(config)

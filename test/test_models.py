@@ -3,13 +3,15 @@ import shutil
 
 import numpy as np
 import pytest
-from support import ROOT, execute, flight, load_csv, load_tum, save_csv
+from support import ROOT, execute, flight, load_csv, load_tum, save_csv, stream
 
 from gyronet_ros.errors import ModelError
+from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.models.backends import BackendSettings
 from gyronet_ros.models.choice import ModelChoice
+from gyronet_ros.training.gyro.start import Start
 
-FORMAT_1, FORMAT_2 = (ROOT / f"test/fixtures/format_{version}" for version in (1, 2))
+FORMAT_1, FORMAT_2, FORMAT_3 = (ROOT / f"test/fixtures/format_{version}" for version in (1, 2, 3))
 
 
 def stored_outputs(folder, backend):
@@ -39,6 +41,35 @@ def test_a_model_of_each_released_format_opens_whole(folder, backend):
     outputs = stored_outputs(folder, backend)
     for name, expected in json.loads((folder / "expected.json").read_text()).items():
         np.testing.assert_allclose(outputs[name], expected, rtol=1e-4, atol=1e-6)
+
+
+@pytest.mark.parametrize("backend", ["compiled", "torchscript"])
+def test_a_calibration_of_format_3_opens_whole(backend):
+    """It has no network, so it needs no torch either way."""
+    model = ModelChoice(str(FORMAT_3)).load_gyro(BackendSettings(backend))
+    outputs = {
+        "clean": next(ImuCleaner(model).run(stream(flight().imu[2000:]))).sample,
+        "bias_sigma": model.bias_prior.sigma,
+        "shift_sigma": model.bias_prior.shift_sigma,
+        "matrix_sigma": model.matrix_sigma,
+        "start": Start.stored(FORMAT_3),
+    }
+    for name, expected in json.loads((FORMAT_3 / "expected.json").read_text()).items():
+        np.testing.assert_allclose(outputs[name], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", [str(FORMAT_1), "euroc"])
+def test_an_earlier_format_leaves_the_accelerometer_as_it_is(name):
+    imu = flight().imu[:100]
+    cleaned = ImuCleaner(ModelChoice(name).load_gyro()).run(stream(imu))
+    assert np.array_equal([each.sample[3:] for each in cleaned], imu.accel)
+
+
+@pytest.mark.parametrize("entry", ["text", {}, {"matrix": [[2, 0, 0]] * 3, "offset_m_s2": [0] * 3}])
+def test_a_damaged_accelerometer_entry_is_named(entry, tmp_path):
+    edit_card(shutil.copytree(FORMAT_3, tmp_path / "model") / "gyro", accelerometer=entry)
+    with pytest.raises(ModelError, match=r"damaged.*accelerometer"):
+        ModelChoice(str(tmp_path / "model")).load_gyro()
 
 
 def edit_card(folder, **changes):

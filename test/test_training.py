@@ -4,10 +4,11 @@ import shutil
 
 import numpy as np
 import pytest
-from support import flight, save_csv
+from support import flight, odometer, run_odometry, save_csv, trajectory_scores
+from test_calibration import spoiled, waved
 
 from gyronet_ros.errors import ModelError, SettingError
-from gyronet_ros.evaluation.attitude_metrics import aoe
+from gyronet_ros.evaluation.attitude_metrics import aoe, rms
 from gyronet_ros.files import shipped
 from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.samples import GRAVITY
@@ -15,6 +16,7 @@ from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.recordings.simulator import SensorErrors, simulate_flight
 from gyronet_ros.recordings.text_files import write_tum
 from gyronet_ros.training.config import load_config
+from gyronet_ros.training.folds import wins
 
 torch = pytest.importorskip("torch")
 
@@ -29,6 +31,7 @@ def files(folder):
 
 
 def save_with_reference(folder, imu, truth, scale=1.0):
+    folder.mkdir(exist_ok=True)
     poses = np.hstack([scale * truth.positions, truth.quaternions])[::10]
     write_tum(
         folder / "reference.tum",
@@ -75,18 +78,80 @@ def test_one_recording_with_a_late_20_hz_reference_gives_a_useful_model(gyronet,
     assert str(tmp_path) not in (tmp_path / "m/gyro/card.json").read_text()
 
 
-def test_nothing_is_stored_for_a_gyro_that_is_best_left_alone(tmp_path):
+def spoiled_flights(folder, seeds=(1, 2)):
+    """Each with its own reference, whose scale is 3% off."""
+    flights = [spoiled(flight(seed, 40.0, 100.0)) for seed in seeds]
+    saved = [save_with_reference(folder / x.name[4:], x.imu, x.truth, 1.03) for x in flights]
+    return [word for arguments in saved for word in arguments]
+
+
+def test_a_reference_for_each_recording_calibrates_both_sensors(gyronet, tmp_path):
+    gyronet("train", "gyro", *spoiled_flights(tmp_path), *QUICK, "-o", tmp_path / "m")
+    sound, model = flight(3, 40.0, 100.0), load_gyro_model(str(tmp_path / "m"))
+    raw = spoiled(sound).imu
+    assert aoe(sound, clean_series(raw, model).clean) < 0.1 * aoe(sound, raw.gyro)
+    assert rms(model.accelerometer.apply(raw.accel) - sound.imu.accel) < 0.12
+
+
+def test_the_displacement_part_learns_the_accelerometer_that_it_will_get(gyronet, tmp_path):
+    arguments = [*spoiled_flights(tmp_path), "-o", tmp_path / "m"]
+    gyronet("train", "gyro", *arguments, *QUICK)
+    settings = ("folds=2", "width=4", "rate=40", "frame=body", "steps=80")
+    gyronet("train", "displacement", *arguments, *(f"--set={each}" for each in settings))
+    unseen = spoiled(flight(3, 40.0, 100.0))
+    stamps, poses = run_odometry(unseen.imu, odometer(str(tmp_path / "m")))
+    assert trajectory_scores(stamps, poses, unseen.truth).rte5 < 1.5
+
+    before = load_gyro_model(str(tmp_path / "m")).accelerometer
+    assert "accelerometer stays" in gyronet("train", "gyro", *FLIGHTS, *QUICK, "-o", tmp_path / "m")
+    assert np.array_equal(load_gyro_model(str(tmp_path / "m")).accelerometer.offset, before.offset)
+
+
+def test_training_keeps_of_a_calibration_what_its_own_motion_doesnt_show(gyronet, tmp_path):
+    from gyronet_ros.training.gyro.fit import GyroTraining
+    from gyronet_ros.training.gyro.part import train_gyro_part
+
+    source = save_csv(tmp_path / "waved.csv", spoiled(waved()).imu)
+    gyronet("calibrate", source, "-o", tmp_path / "m")
+    flat = spoiled(waved(1, 60, axes=(0, 0, 1)))
+    for _ in range(2):
+        train_gyro_part([flat], GyroTraining(steps=2, crop=256, folds=2), {}, tmp_path / "m")
+        model, sound = load_gyro_model(str(tmp_path / "m")), waved(6, 40)
+        assert aoe(sound, clean_series(spoiled(sound).imu, model).clean) < 1.0
+        assert rms(model.accelerometer.apply(spoiled(sound).imu.accel) - sound.imu.accel) < 0.06
+
+
+@pytest.mark.parametrize(
+    ("challenger", "expected"),
+    [((0.9, 1.8, 2.7), True), ((0.5, 2.1, 3.1), False), ((1.1, 2.2, 3.3), False)],
+)
+def test_a_gain_within_the_folds_spread_is_no_win(challenger, expected):
+    assert wins(challenger, (1.0, 2.0, 3.0)) is expected
+
+
+def train_on_opposite_biases(bias, output):
     from gyronet_ros.recordings.referenced import Referenced
     from gyronet_ros.training.gyro.fit import GyroTraining
     from gyronet_ros.training.gyro.part import train_gyro_part
 
     recordings = []
-    for seed, bias in ((1, 0.003), (2, -0.003)):
+    for seed, sign in ((1, 1), (2, -1)):
         imu, truth = simulate_flight(seed, 20.0, errors=SensorErrors.none())
-        recordings.append(Referenced.of("", imu.with_gyro(imu.gyro + bias), truth))
+        recordings.append(Referenced.of("", imu.with_gyro(imu.gyro + sign * bias), truth))
+    train_gyro_part(recordings, GyroTraining(steps=2, crop=256, folds=2), {}, output)
+    return recordings[0].imu
+
+
+def test_nothing_is_stored_for_a_gyro_that_is_best_left_alone(tmp_path):
     with pytest.raises(ModelError, match="nothing stored"):
-        train_gyro_part(recordings, GyroTraining(steps=2, crop=256, folds=2), {}, tmp_path / "m")
+        train_on_opposite_biases(0.03, tmp_path / "m")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_model_that_helps_imu_attitude_alone_leaves_imu_clean_raw(tmp_path):
+    imu, model = train_on_opposite_biases(0.003, tmp_path), load_gyro_model(str(tmp_path))
+    assert np.array_equal(clean_series(imu, model).clean, imu.gyro)
+    assert not model.accelerometer
 
 
 @pytest.mark.parametrize(("scale", "on_clean"), [(1.0, False), (1.02, True)])
@@ -124,6 +189,10 @@ def test_displacement_training_finds_that_a_drone_needs_body_input(gyronet, tmp_
     scores = card["scores"]["held_out_error_m"]
     assert card["input_frame"] == "body"
     assert scores["NET1"] < 0.7 * scores["standing still"]
+
+
+def test_the_benchmark_of_one_sample_runs(gyronet):
+    assert "streamed, compiled" in gyronet("benchmark", "sample")
 
 
 def test_remade_walks_stay_physical():

@@ -10,6 +10,7 @@ import numpy as np
 
 from gyronet_ros.displacement.model import DisplacementModel
 from gyronet_ros.ekf.odometer import Odometer
+from gyronet_ros.errors import ModelError
 from gyronet_ros.evaluation.tables import Cell, Table
 from gyronet_ros.gyro.architecture import RECEPTIVE_FIELD
 from gyronet_ros.gyro.corrector import GyroCorrector
@@ -42,12 +43,15 @@ def sample_table(model: str, device: str) -> Table:
 
     from gyronet_ros.models.torchscript import load_torchscript
 
+    if not load_gyro_model(model).has_network:
+        raise ModelError(f"the model {model!r} is a fixed calibration, with no network to time")
     network = load_torchscript(open_part(model, GYRO).verified(TORCHSCRIPT), "cpu")
     stream = list(islice(_accepted(), 3000))
     window = torch.tensor(np.array([[each.sample for each in stream[-RECEPTIVE_FIELD:]]])).float()
     gains = 1 / torch.arange(1.0, RECEPTIVE_FIELD + 1)[None]
     with torch.inference_mode():
         times = {"TorchScript, the whole window": _median_time(lambda: network(window, gains), 200)}
+    offsets = np.zeros((2, 3))
     for settings in (BackendSettings("torchscript", device), BackendSettings("compiled")):
         corrector, samples = GyroCorrector(load_gyro_model(model, settings)), iter(stream)
 
@@ -56,8 +60,9 @@ def sample_table(model: str, device: str) -> Table:
         ) -> None:
             accepted = next(samples)
             corrector.observe(accepted)
-            corrector.for_clean(accepted.sample, corrector.steady_offset)
+            corrector.for_clean(accepted.sample, offsets)
 
+        assert corrector.backend
         times[f"streamed, {corrector.backend.name}"] = _median_time(step, len(stream))
     slowest = next(iter(times.values()))
     rows = {name: [1e6 * seconds, slowest / seconds] for name, seconds in times.items()}

@@ -1,7 +1,7 @@
 """`gyronet train` and `gyronet adapt`."""
 
-import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,15 @@ from gyronet_ros.cli.options import (
     references_option,
     settings_options,
 )
+from gyronet_ros.cli.provenance import command_line, names
 from gyronet_ros.errors import SettingError
 from gyronet_ros.evaluation.tables import Table
 from gyronet_ros.files import real, refuse_overwriting, replacing
 from gyronet_ros.models.backends import DEVICES
 from gyronet_ros.models.choice import ModelChoice
+from gyronet_ros.models.gyro import stored_accelerometer
 from gyronet_ros.models.store import DISPLACEMENT, GYRO, model_folder
+from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.training.config import config_file, find_recordings, load_config
 from gyronet_ros.training.displacement.adaptation import adapt_displacement_part
 
@@ -63,15 +66,18 @@ def train(
     if not paths:
         raise SettingError("name the recordings to train on, or a --config that lists them")
     opened = [reading.open(path) for path in paths if path not in held_out]
-    validating = [reading.open(path) for path in held_out]
-    inputs = [*files_of(opened + validating), *references, config_file(config_name)]
+    trained_on = len(opened)
+    opened += [reading.open(path) for path in held_out]
+    inputs = [*files_of(opened), *references, config_file(config_name)]
     refuse_overwriting([output / part], inputs)
     recordings = list(reading.referenced(opened, references))
-    words = ["train", part, *_names(sources, "--"), *_names(references, "--reference")]
-    words += _names([config_name] if config_name else [], "--config")
+    words = ["train", part, *names(sources), *names(references, "--reference")]
+    words += names([config_name] if config_name else [], "--config")
     words += [word for item in overrides.items() for word in ("--set", "{}={}".format(*item))]
-    validation = list(reading.referenced(validating, references))
-    card = train_part(recordings, validation, settings, config, _command(words), output, device)
+    if part == DISPLACEMENT:
+        recordings = _as_cleaned(recordings, output)
+    split = recordings[:trained_on], recordings[trained_on:]
+    card = train_part(*split, settings, config, command_line(words), output, device)
     _show(card, output / part)
 
 
@@ -89,17 +95,28 @@ def adapt(
     opened = [reading.open(source) for source in sources]
     inputs: list[Path | str] = [*files_of(opened), *references, *ModelChoice(model).files()]
     refuse_overwriting([output / DISPLACEMENT], inputs)
-    recordings = list(reading.referenced(opened, references))
-    words = ["adapt", *_names(sources, "--"), *_names([model], "--model")]
+    gyro_folder = output if real(output / GYRO).exists() else folder
+    recordings = _as_cleaned(list(reading.referenced(opened, references)), gyro_folder)
+    words = ["adapt", *names(sources), *names([model], "--model")]
     provenance = {
         "recordings": [recording.name for recording in recordings],
-        "command": _command([*words, *_names(references, "--reference")]),
+        "command": command_line([*words, *names(references, "--reference")]),
     }
     adaptation = adapt_displacement_part(model, recordings, provenance, output)
     if (folder / GYRO).is_dir() and not real(output / GYRO).exists():
         with replacing(output / GYRO) as draft:
             shutil.copytree(folder / GYRO, draft)
     _show(adaptation, output / DISPLACEMENT)
+
+
+def _as_cleaned(recordings: list[Referenced], model: Path) -> list[Referenced]:
+    """With the accelerometer as that model's `/imu/clean` has it."""
+    if not (accelerometer := stored_accelerometer(model)):
+        return recordings
+    return [
+        replace(each, imu=each.imu.with_accel(accelerometer.apply(each.imu.accel)))
+        for each in recordings
+    ]
 
 
 def _parsed(change: str) -> tuple[str, Any]:
@@ -110,16 +127,6 @@ def _parsed(change: str) -> tuple[str, Any]:
     except yaml.YAMLError:
         pass
     raise SettingError(f"--set takes NAME=VALUE, not {change!r}")
-
-
-def _names(paths: tuple[str, ...] | list[str], option: str) -> list[str]:
-    """Without their folders: a card is passed on with the model, and shouldn't tell of a disk."""
-    names = [Path(path).resolve().name if Path(path).exists() else path for path in paths]
-    return names if option == "--" else [word for name in names for word in (option, name)]
-
-
-def _command(words: list[str]) -> str:
-    return shlex.join(["gyronet", *words, "-o", "MODEL"])
 
 
 def _show(card: dict[str, Any], folder: Path) -> None:

@@ -6,6 +6,7 @@ import sys
 import click
 
 from gyronet_ros import __version__
+from gyronet_ros.cli.calibrating import calibrate
 from gyronet_ros.cli.compiling import compile_ahead
 from gyronet_ros.cli.learning import adapt, train
 from gyronet_ros.cli.live import benchmark, demo
@@ -17,6 +18,7 @@ from gyronet_ros.cli.study import study
 @click.group(
     commands=[
         inspect,
+        calibrate,
         correct,
         attitude,
         odometry,

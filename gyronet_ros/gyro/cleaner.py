@@ -21,6 +21,7 @@ from gyronet_ros.settings import Settings, choice
 # downstream has learned the difference for itself, and a move would hurt it.
 START_UP = SECOND * 3 // 2, 5 * SECOND
 TOLERANCE, SIGNIFICANT = 1e-3, 20.0  # rad/s on top of the spread that training saw; chi-square
+FORCE_TOLERANCE = 0.1  # m/s^2 by which an accelerometer's bias changes from day to day
 USELESS = 3 * TURN_ON_SIGMA  # rad/s: a model that leaves this much is as good as another IMU's.
 CONFIRMATION = SECOND  # for which the tracker must find a model wrong
 
@@ -51,9 +52,9 @@ class ImuCleaner:
         tracker: TrackerSettings | None = None,
     ) -> None:
         self._on_wrong_model = (settings or CleanerSettings()).on_wrong_model
-        self.corrector = corrector = GyroCorrector(model) if model else None
+        self.corrector = GyroCorrector(model) if model else None
         self.tracker = AttitudeTracker(
-            tracker, model.bias_prior if model else None, corrector.matrix if corrector else None
+            tracker, model.bias_prior if model else None, model.sensor_prior if model else None
         )
         self.bias_sigma = model.bias_prior.sigma if model else np.zeros(3)  # To expect on clean.
         self._unheard: list[Accepted] = []  # The network runs once a block, with a warm cache.
@@ -66,14 +67,21 @@ class ImuCleaner:
             return ""
         size = np.degrees(np.linalg.norm(self.tracker.bias - self.corrector.bias))
         return (
-            f"the gyro model is for another IMU: its bias is {size:.1f} deg/s off. Train one for "
-            "this IMU with `gyronet train gyro`, or use no gyro model"
+            f"the gyro model is for another IMU: its bias is {size:.1f} deg/s off. Make one for "
+            "this IMU with `gyronet calibrate` or `gyronet train gyro`, or use no gyro model"
         )
 
     @property
     def doubt(self) -> str:
         """Why `/imu/clean` is worse than its model's card says; empty if it isn't."""
-        if self._on_wrong_model == "ignore" or self._refused or (left := self._left()) is None:
+        if self._on_wrong_model == "ignore" or self._refused:
+            return ""
+        if (left := self._force_left()) is not None:
+            return (
+                f"the accelerometer is {length(left):.1f} m/s^2 off its model's calibration; "
+                "calibrate this IMU with `gyronet calibrate`"
+            )
+        if (left := self._left()) is None:
             return ""
         return (
             f"the gyro's bias has left its model's range: imu/clean keeps "
@@ -95,15 +103,17 @@ class ImuCleaner:
         if self.shift is not NO_SHIFT:
             corrected[:3] += self.shift.at(stamp)
             if self._refused:
-                corrected[:3] -= self.shift.progress(stamp) * self.corrector.turned(sample)
+                added = np.r_[self.corrector.turned(sample), corrected[3:] - sample[3:]]
+                corrected -= self.shift.progress(stamp) * added
         return corrected
 
     def track(self, accepted: Accepted) -> None:
-        if self.corrector and accepted.continuity is Continuity.START:
-            self.tracker.expect_bias(self.corrector.fixed_bias)
-        corrected = self.tracker.update(accepted)
         if not self.corrector:
+            self.tracker.update(accepted)
             return
+        if accepted.continuity is Continuity.START:
+            self.tracker.expect_bias(self.corrector.fixed_bias)
+        corrected = self.tracker.update(self.corrector.for_tracker(accepted))
         self._unheard.append(accepted)
         if corrected or accepted.continuity is not Continuity.NEXT:
             for each in self._unheard:
@@ -142,6 +152,14 @@ class ImuCleaner:
         tracker, bias = self.tracker, np.r_[self.tracker.bias, 0.0, 0.0, 0.0]
         left = self.corrector.for_clean(bias, self._ramp)[:3] + shifted * self.shift.target
         spread = tracker.bias_covariance + np.diag(self.bias_sigma**2 + TOLERANCE**2)
+        return left if chi_square(left, spread) > SIGNIFICANT else None
+
+    def _force_left(self) -> np.ndarray | None:
+        if not (self.corrector and self.corrector.accelerometer):
+            return None
+        error, covariance = self.tracker.accel_error
+        left = error + self.corrector.accelerometer.offset
+        spread = covariance + FORCE_TOLERANCE**2 * np.eye(3)
         return left if chi_square(left, spread) > SIGNIFICANT else None
 
     def _follow_verdict(self, corrector: GyroCorrector, stamp: int) -> None:

@@ -1,9 +1,9 @@
-"""Gyro-Net on a live stream."""
+"""A model's corrections on a live stream."""
 
 import numpy as np
 
 from gyronet_ros.gyro import memory
-from gyronet_ros.gyro.model import GyroModel
+from gyronet_ros.gyro.model import GyroModel, LinearCalibration
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.resampling import RateMatcher
 from gyronet_ros.imu.stream import Accepted, Continuity
@@ -22,7 +22,10 @@ class GyroCorrector:
     """
 
     def __init__(self, model: GyroModel) -> None:
-        self.backend = model.create_backend(model.weights)
+        self.backend = model.create_backend(model.weights) if model.has_network else None
+        self.accelerometer = model.accelerometer
+        accel = model.accelerometer or LinearCalibration.neutral()
+        self._accel = np.c_[accel.matrix, accel.offset]
         self.rate_matcher = RateMatcher(model.rate)
         self._timing = (1 / model.rate, model.pooling, model.steadying)
         self.matrix = model.weights["calibration"].astype(np.float64)
@@ -44,6 +47,8 @@ class GyroCorrector:
 
     def observe(self, accepted: Accepted) -> None:
         """Run the network on one more sample, which moves both offsets."""
+        if not self.backend:
+            return
         stamp, sample, continuity, _, doubt, _ = accepted
         if doubt and doubt.saturated:
             sample = self._last_sound
@@ -64,7 +69,13 @@ class GyroCorrector:
 
     def for_clean(self, sample: np.ndarray, offsets: np.ndarray, share: float = 1.0) -> np.ndarray:
         """`share` of the way from one earlier `steady_offset` to another."""
-        return _corrected(sample, self._on_clean, offsets, share, self._kept)
+        return _corrected(sample, self._on_clean, offsets, share, self._kept, self._accel)
+
+    def for_tracker(self, accepted: Accepted) -> Accepted:
+        """It estimates all but the accelerometer's matrix, and so can overrule the model."""
+        if not self.accelerometer:
+            return accepted
+        return accepted._replace(sample=_with_force(accepted.sample, self._accel, 0.0))
 
     def turned(self, sample: np.ndarray) -> np.ndarray:
         """What the matrix adds to a rate on `/imu/clean`."""
@@ -88,14 +99,26 @@ def _follow(steady: np.ndarray, offset: np.ndarray, state: np.ndarray, period: f
 
 
 @compiled
+def _with_force(sample: np.ndarray, accel: np.ndarray, offset_share: float) -> np.ndarray:
+    """`accel` is a matrix, and an offset as its last column."""
+    result = sample.copy()
+    for axis in range(3):
+        result[3 + axis] = offset_share * accel[axis, 3]
+        for other in range(3):
+            result[3 + axis] += accel[axis, other] * sample[3 + other]
+    return result
+
+
+@compiled
 def _corrected(
     sample: np.ndarray,
     calibration: np.ndarray,
     offsets: np.ndarray,
     share: float,
     constant: np.ndarray,
+    accel: np.ndarray,
 ) -> np.ndarray:
-    result = sample.copy()
+    result = _with_force(sample, accel, 1.0)
     for axis in range(3):
         result[axis] = offsets[1, axis] + (1.0 - share) * (offsets[0, axis] - offsets[1, axis])
         result[axis] += constant[axis]

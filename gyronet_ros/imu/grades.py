@@ -23,7 +23,7 @@ ACCELEROMETERS = {(0.03, 0.003): 1.0, (0.25, 0.02): 1.0, (0.8, 0.05): 0.1}  # m/
 TURNING_ODDS = 0.01  # That what looks like the first rest is a steady turn.
 # A model's own bias, and that of the same IMU on another day. A rest overrules the first even about
 # the vertical, or a model could do worse than none.
-MODEL_ODDS, MODEL_TURNING_ODDS, MODEL_SCALE = 1000.0, 1e-5, 0.001
+MODEL_ODDS, MODEL_TURNING_ODDS = 1000.0, 1e-5
 TURN_ON_SIGMA, TURN_ON_ODDS = 0.01, 30.0
 SURE = 0.99
 # A rest is a turn or it isn't. The mean of both would let a parked robot's heading drift.
@@ -34,6 +34,14 @@ class ModelFit(enum.Enum):
     APPLIED = enum.auto()
     ANOTHER_TURN_ON = enum.auto()
     ANOTHER_IMU = enum.auto()
+
+
+class SensorPrior(NamedTuple):
+    """What a model knows beyond the gyro's bias."""
+
+    matrix: np.ndarray  # The gyro's.
+    matrix_sigma: np.ndarray
+    accel_bias: np.ndarray | None  # m/s^2, after the accelerometer's matrix
 
 
 class Grades(NamedTuple):
@@ -62,18 +70,23 @@ TURNING = slice(1, None, 2)
 CHEAP = slice(4, ANY_IMU.stop)  # A bias of over 1 deg/s.
 
 
-def accelerometer_grades() -> Grades:
+def accelerometer_grades(model_bias: np.ndarray | None = None) -> Grades:
+    """A model's bias centres all but the widest."""
     sigmas = [np.repeat(grade, [3, 1]) for grade in ACCELEROMETERS]
-    return _grades(ACCEL_BIAS, sigmas, list(ACCELEROMETERS.values()))
+    grades = _grades(ACCEL_BIAS, sigmas, list(ACCELEROMETERS.values()))
+    grades.means[:-1, :3] = 0.0 if model_bias is None else model_bias
+    return grades
 
 
-def matrix_grades(model: np.ndarray | None = None) -> Grades:
+def matrix_grades(model: SensorPrior | None = None) -> Grades:
     """With a model's matrix, that alone."""
     if model is None:
         sigmas = [_matrix_sigmas(*grade) for grade in GYRO_SCALES]
         return _grades(GYRO_MATRIX, sigmas, list(GYRO_SCALES.values()))
-    known = _grades(GYRO_MATRIX, [np.full(9, MODEL_SCALE)], [1.0])
-    return known._replace(means=(model - np.eye(3)).reshape(1, 9))
+    known = _grades(
+        GYRO_MATRIX, [np.minimum(model.matrix_sigma.ravel(), WIDEST[GYRO_MATRIX] / 2)], [1.0]
+    )
+    return known._replace(means=(model.matrix - np.eye(3)).reshape(1, 9))
 
 
 def upright_grade() -> Grades:

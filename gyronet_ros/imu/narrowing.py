@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gyronet_ros.imu import grades
-from gyronet_ros.imu.grades import ModelFit
+from gyronet_ros.imu.grades import ModelFit, SensorPrior
 from gyronet_ros.imu.moving_start import MovingStart
 from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, GYRO_BIAS, THRUST
@@ -27,11 +27,12 @@ class Narrowed(NamedTuple):
 
 
 class Narrowing:
-    def __init__(self, bias_sigma: np.ndarray | None, matrix: np.ndarray | None) -> None:
+    def __init__(self, bias_sigma: np.ndarray | None, sensors: SensorPrior | None) -> None:
         """Both are a model's."""
-        self._accelerometers = grades.accelerometer_grades()
+        self._any_accelerometer = grades.accelerometer_grades()
+        self._accelerometer = grades.accelerometer_grades(sensors.accel_bias if sensors else None)
         self._any_matrix, self._upright = grades.matrix_grades(), grades.upright_grade()
-        self._matrix = None if matrix is None else grades.matrix_grades(matrix)
+        self._matrix = grades.matrix_grades(sensors) if sensors else None
         self._any_bias = grades.bias_grades()
         self.biases = self._any_bias if bias_sigma is None else grades.bias_grades(bias_sigma)
         self.start(np.array([0.0, 0.0, 1.0]))
@@ -49,7 +50,8 @@ class Narrowing:
 
     def narrow(self, mean: np.ndarray, covariance: np.ndarray, start: MovingStart) -> Narrowed:
         estimate, spread = mean[:ESTIMATED].copy(), covariance[:ESTIMATED, :ESTIMATED].copy()
-        grades.narrow(estimate, spread, self._accelerometers)
+        foreign = self.model_fit is ModelFit.ANOTHER_IMU
+        grades.narrow(estimate, spread, self._any_accelerometer if foreign else self._accelerometer)
         grades.narrow(estimate, spread, self._matrix_grades(mean[THRUST]))
         model_free = estimate.copy()
         if modelled := self.biases is not self._any_bias:

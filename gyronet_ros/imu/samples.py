@@ -59,3 +59,6 @@ class ImuSeries:
 
     def with_gyro(self, gyro: np.ndarray) -> "ImuSeries":
         return ImuSeries(self.stamps, np.hstack([gyro, self.accel]))
+
+    def with_accel(self, accel: np.ndarray) -> "ImuSeries":
+        return ImuSeries(self.stamps, np.hstack([self.gyro, accel]))

@@ -7,7 +7,7 @@ import numpy as np
 
 from gyronet_ros.imu import feedback, grades, rest, tracker_filter, vibration
 from gyronet_ros.imu.bias_drift import BiasDrift
-from gyronet_ros.imu.grades import ModelFit
+from gyronet_ros.imu.grades import ModelFit, SensorPrior
 from gyronet_ros.imu.kalman import forget, place, widen
 from gyronet_ros.imu.motion import Motion, first_agitation, follow_estimate, observe_motion
 from gyronet_ros.imu.moving_start import MovingStart
@@ -59,10 +59,11 @@ class BiasPrior:
     sigma: np.ndarray  # rad/s, at the usual level of vibration
     usual_vibration: float = 0.0  # on the scale of `vibration.level`
     vibration_shift: np.ndarray = field(default_factory=lambda: np.zeros(3))  # rad/s from 0 to 1
+    shift_sigma: float = tracker_filter.MODELLED_SHIFT  # rad/s
 
 
 class AttitudeTracker:
-    """With a model, it takes its `prior` and `matrix`, and is told its guess by `expect_bias`."""
+    """With a model, it takes its two priors, and is told its guess by `expect_bias`."""
 
     _stamp: int
     _block: Block
@@ -74,10 +75,10 @@ class AttitudeTracker:
         self,
         settings: TrackerSettings | None = None,
         prior: BiasPrior | None = None,
-        matrix: np.ndarray | None = None,
+        sensors: SensorPrior | None = None,
     ) -> None:
         self._settings, self._prior = settings or TrackerSettings(), prior
-        self._narrowing = Narrowing(prior.sigma if prior else None, matrix)
+        self._narrowing = Narrowing(prior.sigma if prior else None, sensors)
         self._usual_vibration = prior.usual_vibration if prior else 0.0
         self._start(0, np.array([0.0, 0.0, 0.0, 0.0, 0.0, GRAVITY]))
 
@@ -182,7 +183,9 @@ class AttitudeTracker:
         self._stamp = self._eased_at = stamp
         self._sample, self._period = sample, 0.0
         self._mean = np.zeros(STATES)
-        self._covariance = tracker_filter.initial_covariance(bool(self._prior))
+        self._covariance = tracker_filter.initial_covariance(
+            self._prior.shift_sigma if self._prior else tracker_filter.ANY_SHIFT
+        )
         self._shaking, self._vibration = 0.0, self._usual_vibration
         if self._prior:
             self._mean[VIBRATION_SHIFT : VIBRATION_SHIFT + 3] = self._prior.vibration_shift

@@ -44,14 +44,14 @@ TILT_CORRELATION, YAW_CORRELATION, YAW_PATIENCE = 0.7, 4.0, 13.0  # s
 _MOVING = (ATTITUDE, GYRO_BIAS, VELOCITY, POSITION)  # The states that others drive.
 
 
-def initial_covariance(modelled: bool) -> np.ndarray:
+def initial_covariance(shift_sigma: float) -> np.ndarray:
     sigmas = np.zeros(STATES)
     sigmas[ATTITUDE : ATTITUDE + 2], sigmas[THRUST] = ANY_TILT, ANY_THRUST
     for first, widest in grades.WIDEST.items():
         sigmas[first : first + len(widest)] = widest
     for first, sigma in (
         (BODY_VELOCITY, BODY_SPEED),
-        (VIBRATION_SHIFT, MODELLED_SHIFT if modelled else ANY_SHIFT),
+        (VIBRATION_SHIFT, shift_sigma),
         (VELOCITY, ANY_SPEED),
         (POSITION, ANY_POSITION),
         (LEVER_ARM, ANY_ARM),

@@ -31,16 +31,20 @@ class ModelChoice(Settings):
             found += [path / GYRO, path / DISPLACEMENT, *tlio.export_files(path)]
         return found
 
-    def load_gyro(self, backend: BackendSettings | None = None) -> "GyroModel | None":
-        """None unless one is asked for: a gyro model belongs to one physical IMU."""
-        from gyronet_ros.models.gyro import load_gyro_model
-
+    @property
+    def gyro_name(self) -> str:
+        """Empty unless one is asked for: a gyro model belongs to one physical IMU."""
         name = self.gyro_model or self.model
         if not _is_named(name):
-            return None
+            return ""
         if not self.gyro_model and not has_part(name, GYRO) and _has_displacement(name):
-            return None
-        return load_gyro_model(name, backend)
+            return ""
+        return name
+
+    def load_gyro(self, backend: BackendSettings | None = None) -> "GyroModel | None":
+        from gyronet_ros.models.gyro import load_gyro_model
+
+        return load_gyro_model(self.gyro_name, backend) if self.gyro_name else None
 
     @property
     def offers_displacement(self) -> bool:

@@ -6,13 +6,19 @@ import numpy as np
 
 from gyronet_ros.displacement.linear_path import empty_linear_path
 from gyronet_ros.displacement.windows import WindowSpec
+from gyronet_ros.gyro.model import FITTED_MATRIX
+from gyronet_ros.imu.tracker_filter import MODELLED_SHIFT
 from gyronet_ros.models.store import ModelPart
 
 
 def migrated_gyro(part: ModelPart) -> ModelPart:
-    if part.card["format_version"] == 1:
-        return replace(part, card={**part.card, "matrix_on_clean": True})
-    return part
+    card = dict(part.card)
+    if card["format_version"] < 2:
+        card["matrix_on_clean"] = True
+    if card["format_version"] < 3:
+        card |= {"accelerometer": None, "matrix_sigma": np.full((3, 3), FITTED_MATRIX).tolist()}
+        card["vibration_shift_sigma_rad_s"] = MODELLED_SHIFT
+    return replace(part, card=card)
 
 
 def migrated_net1(

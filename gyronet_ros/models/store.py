@@ -16,7 +16,7 @@ import numpy as np
 from gyronet_ros.errors import ModelError
 from gyronet_ros.files import MAX_TEXT_BYTES, check_replaceable, real, replacing, shipped
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 GYRO, DISPLACEMENT = "gyro", "displacement"
 CARD, WEIGHTS, TORCHSCRIPT = "card.json", "weights.npz", "network.pt"
 FILES = (CARD, WEIGHTS, TORCHSCRIPT)
@@ -113,14 +113,15 @@ def store_part(
     folder: Path,
     card: Mapping[str, Any],
     weights: Mapping[str, Any],
-    write_torchscript: Callable[[Path], object],
+    write_torchscript: Callable[[Path], object] | None,
 ) -> None:
     """Replace one part of a model, whole or not at all."""
     with replacing(folder, FILES) as draft:
         draft.mkdir()
         np.savez(draft / WEIGHTS, **weights)
-        write_torchscript(draft / TORCHSCRIPT)
-        digests = {name: _digest(draft / name) for name in (WEIGHTS, TORCHSCRIPT)}
+        if write_torchscript:
+            write_torchscript(draft / TORCHSCRIPT)
+        digests = {path.name: _digest(path) for path in sorted(draft.iterdir())}
         content = {**card, "format_version": FORMAT_VERSION, "sha256": digests}
         (draft / CARD).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 

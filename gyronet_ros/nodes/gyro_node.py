@@ -94,7 +94,7 @@ class GyroNode(ImuNode):
         return {
             "model": self._choice.gyro_model or self._choice.model,
             "model_state": self._model_state(),
-            "backend": corrector.backend.name if corrector else "none",
+            "backend": corrector.backend.name if corrector and corrector.backend else "none",
             "resampling": bool(corrector and corrector.rate_matcher.resampling),
             "at_rest": tracker.at_rest,
             "tracked_bias_rad_s": " ".join(f"{value:.6f}" for value in tracker.bias),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import polar
 from scipy.ndimage import binary_dilation, median_filter
 from scipy.optimize import minimize_scalar
 from scipy.spatial.transform import Rotation
@@ -21,6 +22,7 @@ MIN_OVERLAP = 5.0  # s
 FORCE_SPAN = 0.3  # s between the three poses of a second difference
 MAX_HEADING_DOUBT = 0.1  # rad
 MIN_EXCITATION = 0.02  # rad/s about the second most used axis
+ANY_SCALE = 0.05  # A gyro's error, 1 sigma.
 MAX_UNEXPLAINED = 0.7  # share of the typical turn
 GLITCH_ANGLE = np.radians(3.0)
 GLITCH_DISTANCE = 0.05  # m
@@ -85,7 +87,19 @@ def estimate_alignment(imu: ImuSeries, reference: PoseSeries) -> Alignment:
     variances, axes = np.linalg.eigh(np.cov(rates.T))
     if variances[1] < MIN_EXCITATION**2:
         return _with_heading_from_forces(imu, reference, Alignment(offset, rotation), axes[:, 2])
-    return Alignment(offset, rotation)
+    return Alignment(offset, _despite_scales(rotation, rates, reference_rates))
+
+
+def _despite_scales(rotation: Rotation, source: np.ndarray, target: np.ndarray) -> Rotation:
+    """A gyro whose axes differ in scale bends the best rotation, by degrees. This unbends it."""
+    source = source - np.median(source, axis=0)
+    misses = rotation.inv().apply(target - np.median(target, axis=0)) - source
+    design, matrix = np.c_[source, np.ones(len(source))], np.zeros((4, 3))
+    for _ in range(3):
+        sizes = np.linalg.norm(left := misses - design @ matrix, axis=1)
+        weighted = design.T / ((2 * _typical(left)) ** 2 + sizes**2 + 1e-12)
+        matrix = np.linalg.solve(weighted @ design + np.eye(4) / ANY_SCALE**2, weighted @ misses)
+    return rotation * Rotation.from_matrix(polar(np.eye(3) + matrix[:3].T)[0])
 
 
 def _with_heading_from_forces(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gyronet_ros import __version__
 from gyronet_ros.errors import SettingError
 from gyronet_ros.files import read_yaml, shipped
 from gyronet_ros.recordings.simulated import PREFIX
@@ -22,6 +23,18 @@ class TrainingConfig(Settings):
     test: tuple[str, ...] = plain((), "What `evaluate --test-split` scores; never trained on")
     gyro: dict[str, Any] = plain({}, "Settings of the gyro part")
     displacement: dict[str, Any] = plain({}, "Settings of the displacement part")
+
+    def provenance(self, recordings: list[str], command: str) -> dict[str, Any]:
+        """How a card opens."""
+        return {
+            "imu": self.imu,
+            "motion": self.motion,
+            "training_data": self.data,
+            "terms": self.terms,
+            "recordings": recordings,
+            "command": command,
+            "trained_with": f"gyronet_ros {__version__}",
+        }
 
 
 def find_recordings(patterns: Iterable[str], data_folder: Path | None) -> list[str]:

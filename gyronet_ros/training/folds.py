@@ -20,6 +20,12 @@ def folds(recordings: Sequence[Referenced], count: int) -> Iterator[Fold]:
         yield [piece for index, piece in enumerate(pieces) if index % count != fold], held_out
 
 
+def wins(challenger: Sequence[float], incumbent: Sequence[float]) -> bool:
+    """Of errors by fold: whether the mean relative gain is larger than its spread."""
+    gains = np.log(np.divide(incumbent, challenger))
+    return bool(gains.mean() > gains.std(ddof=1))
+
+
 def _cut(recording: Referenced, count: int) -> list[Referenced]:
     known = np.flatnonzero(recording.known)
     edges = known[np.linspace(0, len(known) - 1, count + 1).astype(int)]

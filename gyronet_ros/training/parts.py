@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gyronet_ros import __version__
 from gyronet_ros.models.store import GYRO
 from gyronet_ros.models.torchscript import checked_device
 from gyronet_ros.recordings.referenced import Referenced
@@ -34,16 +33,8 @@ def train_part(
 ) -> dict[str, Any]:
     """Stores the part that `settings` are for, and returns its card."""
     checked_device(device)
-    provenance = {
-        "imu": config.imu,
-        "motion": config.motion,
-        "training_data": config.data,
-        "terms": config.terms,
-        "recordings": [recording.name for recording in (*recordings, *validation)],
-        "command": command,
-        "seed": settings.seed,
-        "trained_with": f"gyronet_ros {__version__}",
-    }
+    names = [recording.name for recording in (*recordings, *validation)]
+    provenance = {**config.provenance(names, command), "seed": settings.seed}
     if isinstance(settings, GyroTraining):
         return train_gyro_part([*recordings, *validation], settings, provenance, output, device)
     return train_displacement_part(recordings, settings, provenance, output, device, validation)

@@ -1,10 +1,9 @@
 """The Gyro-Net paper's tables and ablation under its protocol: 50 s of each training sequence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from gyronet_ros.evaluation.gyro_evaluation import (
     ATTITUDE,
@@ -14,13 +13,12 @@ from gyronet_ros.evaluation.gyro_evaluation import (
     gyro_tables,
     score_gyro,
 )
+from gyronet_ros.evaluation.studies.connections import network_outputs
 from gyronet_ros.evaluation.studies.denoise_imu import PlainNet
 from gyronet_ros.evaluation.studies.workbench import Workbench
 from gyronet_ros.evaluation.tables import Table
-from gyronet_ros.gyro import memory
 from gyronet_ros.gyro.model import GyroModel
 from gyronet_ros.gyro.series import clean_series
-from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.training.config import load_config
 from gyronet_ros.training.gyro.bias_prior import fit_bias_prior
@@ -40,7 +38,7 @@ VARIANTS: dict[str, tuple[type[GyroNet], bool]] = {
 
 
 def tables(bench: Workbench) -> Iterator[Table]:
-    for name in ("euroc", "tumvi"):
+    for name in ("euroc", "tumvi_raw"):
         config = load_config(name)
         settings = GyroTraining.from_mapping(config.gyro)
         training = [_first_seconds(recording) for recording in bench.recordings(config.recordings)]
@@ -48,12 +46,9 @@ def tables(bench: Workbench) -> Iterator[Table]:
         calibration = replace(calibration, offset=settings.offset_share * calibration.offset)
         networks = {}
         for label, (kind, absolute) in VARIANTS.items():
-            if name == "euroc" or label == GYRO_NET:
-                own = settings if absolute else replace(settings, absolute_weight=0.0)
-                checkpoints = bench.work / kind.__name__
-                networks[label] = train_gyro_net(
-                    training, calibration, own, "cpu", checkpoints, kind
-                )
+            own = settings if absolute else replace(settings, absolute_weight=0.0)
+            checkpoints = bench.work / kind.__name__
+            networks[label] = train_gyro_net(training, calibration, own, "cpu", checkpoints, kind)
         prior = fit_bias_prior(training, calibration.matrix, offsets)
         timing = (training[0].imu.rate, settings.pooling, settings.steadying)
         model = GyroModel(plain_weights(networks[GYRO_NET]), *timing, prior, calibration)
@@ -61,15 +56,12 @@ def tables(bench: Workbench) -> Iterator[Table]:
         results = []
         for recording in bench.recordings(config.test):
             rates = {RAW: recording.imu.gyro, FIXED: calibration.apply(recording.imu.gyro)}
-            rates |= {label: _unsteadied(net, recording, timing) for label, net in networks.items()}
-            cleaned, shipped = (
-                clean_series(recording.imu, x) for x in (model, load_gyro_model(name))
-            )
+            rates |= {label: _unsteadied(net, model, recording) for label, net in networks.items()}
+            cleaned = clean_series(recording.imu, model)
             rates |= {
                 f"+ steadying ({CLEAN})": cleaned.clean,
                 f"+ tracker ({ATTITUDE})": cleaned.tracked,
             }
-            rates |= {f"shipped, {CLEAN}": shipped.clean, f"shipped, {ATTITUDE}": shipped.tracked}
             results.append(score_gyro(recording, rates, {}))
         for table in gyro_tables(results):
             yield replace(table, title=f"{name}: {table.title}")
@@ -80,10 +72,7 @@ def _first_seconds(recording: Referenced) -> Referenced:
     return recording[first : first + round(TRAINING_SPAN * recording.imu.rate)]
 
 
-def _unsteadied(network: GyroNet, recording: Referenced, timing: Sequence[float]) -> np.ndarray:
+def _unsteadied(network: GyroNet, model: GyroModel, recording: Referenced) -> np.ndarray:
     """The network's own output, which is what the paper scores."""
-    samples = recording.imu.samples
-    gains = memory.gains(samples, 1 / timing[0], *timing[1:])[:, 0]
-    with torch.no_grad():
-        output = network(torch.tensor(samples[None]).float(), torch.tensor(gains[None]).float())
-        return recording.imu.gyro @ network.calibration.double().numpy().T + output[0].numpy()
+    matrix = network.calibration.detach().double().numpy()
+    return np.asarray(recording.imu.gyro @ matrix.T + network_outputs(network, model, recording))

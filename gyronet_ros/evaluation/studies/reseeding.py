@@ -28,7 +28,11 @@ def gyro_models(name: str, training: Sequence[Referenced], work: Path) -> list[G
     for seed in SEEDS[1:]:
         settings = GyroTraining.from_mapping({**card["settings"], "seed": seed})
         _, model = fit_gyro_model(training, card["content"], stored.rate, settings, "cpu", work)
-        models.append(replace(model, matrix_on_clean=stored.matrix_on_clean))
+        models.append(
+            replace(
+                model, matrix_on_clean=stored.matrix_on_clean, accelerometer=stored.accelerometer
+            )
+        )
     return models
 
 

@@ -16,7 +16,7 @@ COLUMNS = ["baseline", "shipped (seed 0)", "three seeds, mean ± deviation"]
 
 def tables(bench: Workbench) -> Iterator[Table]:
     rows: dict[str, list[Cell]] = {}
-    for name in ("euroc", "tumvi", "pedestrian"):
+    for name in ("euroc", "pedestrian"):
         config = load_config(name)
         training, test = bench.recordings(config.recordings), bench.recordings(config.test)
         gyros: Sequence[GyroModel | None] = [None] * len(SEEDS)
@@ -26,15 +26,13 @@ def tables(bench: Workbench) -> Iterator[Table]:
             rows[f"{name}, /imu/attitude, AOE"] = _row(runs, gyro.FIXED, gyro.ATTITUDE, "aoe")
             rows[f"{name}, /imu/clean, AOE"] = _row(runs, gyro.FIXED, gyro.CLEAN, "aoe")
             rows[f"{name}, /imu/clean, wander"] = _row(runs, gyro.FIXED, gyro.CLEAN, "wander")
-        if name != "tumvi":
-            models = displacement_models(name, training, bench.work)
-            runs = [
-                mean_scores([odometry.evaluate_odometry(x, Odometer(*pair)).scores for x in test])
-                for pair in zip(gyros, models, strict=True)
-            ]
-            for key in ("ate", "rte5"):
-                row = _row(runs, odometry.STILL, odometry.FILTER, key)
-                rows[f"{name}, /odom, {key.upper()}"] = row
+        models = displacement_models(name, training, bench.work)
+        runs = [
+            mean_scores([odometry.evaluate_odometry(x, Odometer(*pair)).scores for x in test])
+            for pair in zip(gyros, models, strict=True)
+        ]
+        for key in ("ate", "rte5"):
+            rows[f"{name}, /odom, {key.upper()}"] = _row(runs, odometry.STILL, odometry.FILTER, key)
     yield Table("Beside the fixed calibration or standing still", COLUMNS, rows)
 
 

@@ -9,6 +9,7 @@ from gyronet_ros.errors import RecordingError
 from gyronet_ros.gyro.model import LinearCalibration
 from gyronet_ros.imu import rotations
 from gyronet_ros.recordings.referenced import Referenced
+from gyronet_ros.training.gyro.start import Start
 
 SPANS = (0.5, 2.0, 8.0, 32.0)  # s over which turns are compared
 REFERENCE_NOISE = 2e-3  # rad
@@ -18,18 +19,21 @@ _SHARED, _OWN = 9, 4  # Unknowns: the matrix; and each recording's offset and cl
 
 
 def fit_calibration(
-    recordings: Sequence[Referenced], longest_span: float = SPANS[-1]
+    recordings: Sequence[Referenced], longest_span: float = SPANS[-1], start: Start | None = None
 ) -> tuple[LinearCalibration, np.ndarray]:
     """The calibration, and each recording's own offset.
 
     Gauss-Newton with those offsets free, so that the day's bias doesn't bend the matrix.
     """
-    unknowns = np.zeros(_SHARED + _OWN * len(recordings))
-    prior = np.r_[np.full(_SHARED, MATRIX_PRIOR), np.tile([1, 1, 1, 0.02], len(recordings))] ** -2.0
+    count, (matrix, sigmas) = len(recordings), (np.eye(3), np.full(_SHARED, MATRIX_PRIOR))
+    if start:
+        matrix, sigmas = start.gyro.matrix, start.gyro_sigmas.ravel()
+    expected = np.r_[(matrix - np.eye(3)).ravel(), np.zeros(_OWN * count)]
+    unknowns, prior = expected.copy(), np.r_[sigmas, np.tile([1, 1, 1, 0.02], count)] ** -2.0
     # Short spans first: over long ones an uncorrected bias wraps the error around.
     allowed = [span for span in SPANS if span <= longest_span]
     for spans in (SPANS[:1], SPANS[:2], allowed, allowed):
-        information, gradient = np.diag(prior), -prior * unknowns
+        information, gradient = np.diag(prior), prior * (expected - unknowns)
         for index, recording in enumerate(recordings):
             columns = np.r_[:_SHARED, _SHARED + _OWN * index + np.arange(_OWN)]
             jacobian, errors = _linearise(recording, unknowns[columns], spans)

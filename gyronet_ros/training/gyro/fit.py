@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.gyro import memory
-from gyronet_ros.gyro.model import LinearCalibration
+from gyronet_ros.gyro.model import POOLING, STEADYING, LinearCalibration
 from gyronet_ros.models.torchscript import checked_device
 from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.settings import Settings, number
@@ -36,8 +36,8 @@ class GyroTraining(Settings):
     absolute_weight: float = number(0.2, 0.0, 100.0, "Weight of the absolute loss")
     gyro_noise: float = number(8e-5, 0.0, 1.0, "Noise added to the gyro, rad/s")
     accel_noise: float = number(1e-3, 0.0, 10.0, "Noise added to the accelerometer, m/s^2")
-    pooling: float = number(5.0, 0.5, 600.0, "Memory of the attention's pooling, s of motion")
-    steadying: float = number(120.0, 1.0, 3600.0, "Memory of the output's mean, s of motion")
+    pooling: float = number(POOLING, 0.5, 600.0, "Memory of the attention's pooling, s of motion")
+    steadying: float = number(STEADYING, 1.0, 3600.0, "Memory of the output's mean, s of motion")
 
 
 def initial_gyro_net(

@@ -1,6 +1,7 @@
-"""`gyronet train gyro`: the network, the fixed calibration or nothing, whichever validates best."""
+"""`gyronet train gyro`: for each sensor, the simplest correction that no other clearly beats."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,27 +12,31 @@ import numpy as np
 
 from gyronet_ros.errors import ModelError
 from gyronet_ros.evaluation.attitude_metrics import aoe
-from gyronet_ros.gyro.model import GyroModel
+from gyronet_ros.files import real
+from gyronet_ros.gyro.model import SLIGHT, GyroModel, LinearCalibration
 from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.resampling import at_rate
-from gyronet_ros.models.gyro import gyro_card
-from gyronet_ros.models.store import GYRO, check_storable, store_part
+from gyronet_ros.models.gyro import gyro_card, stored_accelerometer
+from gyronet_ros.models.store import DISPLACEMENT, GYRO, check_storable, store_part
 from gyronet_ros.recordings.referenced import Referenced
-from gyronet_ros.training.folds import folds
+from gyronet_ros.training.folds import Fold, folds, wins
+from gyronet_ros.training.gyro.accelerometer import FEWEST, Differences, fit_accelerometer
 from gyronet_ros.training.gyro.bias_prior import fit_bias_prior
 from gyronet_ros.training.gyro.calibration import fit_calibration
-from gyronet_ros.training.gyro.fit import GyroTraining, initial_gyro_net, train_gyro_net
+from gyronet_ros.training.gyro.fit import GyroTraining, train_gyro_net
 from gyronet_ros.training.gyro.network import GyroNet
+from gyronet_ros.training.gyro.start import Start
 from gyronet_ros.training.optimisation import checkpoint_folder, plain_weights, save_torchscript
 
 logger = logging.getLogger(__name__)
 
 NETWORK, FIXED, NOTHING = "Gyro-Net", "fixed calibration", "no model"
+PRIOR = "a prior for imu/attitude"  # The rates on /imu/clean stay as they are.
 MAX_RATE = 300.0  # Hz. A faster IMU is averaged down, which keeps the receptive field near 3 s.
 PAPER_RATE = 200.0  # Hz
-# A matrix this near the identity gains a filter like OpenVINS nothing, and can hurt it in fast
-# turns. It is on /imu/clean only if it cuts the held-out error by MIN_GAIN.
-SLIGHT, MIN_GAIN = 0.005, 0.03
+NEGLIGIBLE = 0.01  # m/s^2: an accelerometer's bias moves by more within one run.
+
+Errors = dict[str, list[float]]  # By candidate, then by fold.
 
 
 def train_gyro_part(
@@ -45,44 +50,47 @@ def train_gyro_part(
     check_storable(output / GYRO)
     rate = round(float(np.median([recording.imu.rate for recording in recordings])), 2)
     rate = rate if rate <= MAX_RATE else PAPER_RATE
+    splits, start = list(folds(recordings, settings.folds)), Start.stored(output)
+    if start:
+        logger.info("starting from the calibration in %s", output)
+    accelerometer, force_errors = _accelerometer(recordings, splits, start, output)
     with checkpoint_folder(output, GYRO) as checkpoints:
         fit = partial(
-            fit_gyro_model, rate=rate, settings=settings, device=device, checkpoints=checkpoints
+            fit_gyro_model,
+            rate=rate,
+            settings=settings,
+            device=device,
+            checkpoints=checkpoints,
+            start=start,
         )
-        scores: dict[str, list[float]] = {NOTHING: [], FIXED: [], NETWORK: []}
-        without_matrix: dict[str, list[float]] = {FIXED: [], NETWORK: []}
-        for training, held_out in folds(recordings, settings.folds):
-            _, model = fit(training, NETWORK)
-            for recording in held_out:
-                raw = recording.imu.gyro
-                clean = clean_series(recording.imu, model, check_model=False).clean
-                fixed = model.fixed_calibration
-                by_matrix = (raw + fixed.offset) @ (fixed.matrix - np.eye(3)).T
-                scores[NOTHING].append(aoe(recording, raw))
-                for name, rates in ((FIXED, fixed.apply(raw)), (NETWORK, clean)):
-                    scores[name].append(aoe(recording, rates))
-                    without_matrix[name].append(aoe(recording, rates - by_matrix))
-                latest = ", ".join(f"{name} {values[-1]:.2f}" for name, values in scores.items())
-                logger.info("held-out AOE in degrees on %s: %s", recording.name, latest)
-        means = {name: round(float(np.mean(values)), 3) for name, values in scores.items()}
-        winner = min(means, key=means.__getitem__)
-        if winner != NOTHING:
-            network, model = fit(recordings, winner)
-            unscaled = round(float(np.mean(without_matrix[winner])), 3)
+        errors: Errors = defaultdict(list)
+        for number, (training, held_out) in enumerate(splits, 1):
+            model = replace(fit(training, NETWORK)[1], accelerometer=accelerometer)
+            scores = [_held_out_errors(recording, model) for recording in held_out]
+            for name in scores[0]:
+                errors[name].append(float(np.mean([each[name] for each in scores])))
+            latest = ", ".join(f"{x} {errors[x][-1]:.2f}" for x in (NOTHING, FIXED, NETWORK))
+            logger.info("held-out AOE in degrees, fold %d of %d: %s", number, len(splits), latest)
+        content, matrix_wins = _winner(errors)
+        if content != NOTHING or accelerometer:
+            network, model = fit(recordings, PRIOR if content == NOTHING else content)
             slight = np.abs(model.weights["calibration"] - np.eye(3)).max() < SLIGHT
-            if slight and means[winner] > (1 - MIN_GAIN) * unscaled:
-                model = replace(model, matrix_on_clean=False)
-            means[f"{winner} without its matrix"] = unscaled
+            on_clean = model.matrix_on_clean and (matrix_wins or not slight)
+            model = replace(model, matrix_on_clean=bool(on_clean), accelerometer=accelerometer)
+            by_fold = {"held_out_aoe_deg": errors, "held_out_force_error_m_s2": force_errors}
             card = {
                 **provenance,
-                "content": winner,
+                "content": PRIOR if content == NOTHING else content,
                 **gyro_card(model),
+                **(start.card() if start else {}),
                 "settings": settings.as_mapping(),
-                "scores": {"held_out_aoe_deg": means},
+                "scores": {metric: _means(x) for metric, x in by_fold.items() if x},
+                "scores_by_fold": {metric: _rounded(x) for metric, x in by_fold.items() if x},
             }
-            store_part(output / GYRO, card, model.weights, partial(save_torchscript, network))
+            save = partial(save_torchscript, network) if network else None
+            store_part(output / GYRO, card, model.weights, save)
             return card
-    summary = ", ".join(f"{name} {value:.2f}" for name, value in means.items())
+    summary = ", ".join(f"{name} {np.mean(errors[name]):.2f}" for name in (NOTHING, FIXED, NETWORK))
     raise ModelError(
         f"nothing stored: on held-out data the gyro is best left alone (AOE in degrees: "
         f"{summary}); run gyro_node without a model, or train on more recordings"
@@ -95,19 +103,90 @@ def fit_gyro_model(
     rate: float,
     settings: GyroTraining,
     device: str,
-    checkpoints: Path,
-) -> tuple[GyroNet, GyroModel]:
-    calibration, offsets = fit_calibration(recordings, settings.longest_span)
+    checkpoints: Path | None,
+    start: Start | None = None,
+    kind: type[GyroNet] = GyroNet,
+) -> tuple[GyroNet | None, GyroModel]:
+    calibration, offsets = fit_calibration(recordings, settings.longest_span, start)
     calibration = replace(calibration, offset=settings.offset_share * calibration.offset)
-    prior = fit_bias_prior(recordings, calibration.matrix, offsets)
-    resampled = [recording.with_imu(at_rate(recording.imu, rate)) for recording in recordings]
-    if content == NETWORK:
-        shortest = min(int(recording.known.sum()) for recording in resampled)
-        fitting = replace(settings, crop=max(64, min(settings.crop, shortest // 2)))
-        network = train_gyro_net(resampled, calibration, fitting, device, checkpoints)
-    else:  # An untrained network adds nothing to the calibration.
-        network = initial_gyro_net(resampled, calibration, settings)
-    weights = plain_weights(network)
-    return network, GyroModel(
-        weights, rate, settings.pooling, settings.steadying, prior, calibration
+    model = GyroModel.fixed(
+        calibration, fit_bias_prior(recordings, calibration.matrix, offsets), rate
     )
+    if content != NETWORK:
+        return None, model if content == FIXED else _prior_alone(model)
+    resampled = [recording.with_imu(at_rate(recording.imu, rate)) for recording in recordings]
+    shortest = min(int(recording.known.sum()) for recording in resampled)
+    fitting = replace(settings, crop=max(64, min(settings.crop, shortest // 2)))
+    network = train_gyro_net(resampled, calibration, fitting, device, checkpoints, kind)
+    model = replace(model, pooling=settings.pooling, steadying=settings.steadying)
+    return network, replace(model, weights=plain_weights(network))
+
+
+def _prior_alone(model: GyroModel) -> GyroModel:
+    fixed, prior = model.fixed_calibration, model.bias_prior
+    wider = replace(prior, sigma=np.hypot(prior.sigma, fixed.offset))
+    weights = {"calibration": fixed.matrix, "offset": np.zeros(3)}
+    return replace(model, weights=weights, bias_prior=wider, matrix_on_clean=False)
+
+
+def _held_out_errors(recording: Referenced, model: GyroModel) -> dict[str, float]:
+    raw, fixed = recording.imu.gyro, model.fixed_calibration
+    by_matrix = (raw + fixed.offset) @ (fixed.matrix - np.eye(3)).T
+    clean, with_prior, without = (
+        clean_series(recording.imu, each, check_model=False)
+        for each in (model, _prior_alone(model), None)
+    )
+    rates = {NOTHING: raw, FIXED: fixed.apply(raw), NETWORK: clean.clean}
+    rates |= {_unscaled(name): rates[name] - by_matrix for name in (FIXED, NETWORK)}
+    rates |= {_tracked(NOTHING): without.tracked, _tracked(PRIOR): with_prior.tracked}
+    return {name: aoe(recording, values) for name, values in rates.items()}
+
+
+def _winner(errors: Errors) -> tuple[str, bool]:
+    """The content, and whether its matrix has won too."""
+    content = NOTHING
+    for challenger in (FIXED, NETWORK):
+        if wins(errors[challenger], errors[content]):
+            content = challenger
+    if content != NOTHING:
+        return content, wins(errors[content], errors[_unscaled(content)])
+    return PRIOR if wins(errors[_tracked(PRIOR)], errors[_tracked(NOTHING)]) else NOTHING, False
+
+
+def _accelerometer(
+    recordings: Sequence[Referenced], splits: Sequence[Fold], start: Start | None, output: Path
+) -> tuple[LinearCalibration | None, Errors]:
+    if real(output / DISPLACEMENT).is_dir():
+        logger.info(
+            "the accelerometer stays as the displacement part in %s knows it; to calibrate it "
+            "anew, train both parts into a new folder, the gyro first",
+            output,
+        )
+        return stored_accelerometer(output), {}
+    incumbent = start.accelerometer if start else None
+    errors: Errors = {"before": [], FIXED: []}
+    for training, held_out in splits:
+        fitted = fit_accelerometer(training, start)
+        judges = [each for each in map(Differences, held_out) if len(each) >= FEWEST]
+        if not (fitted and judges):
+            return incumbent, {}
+        for scores, calibration in zip(errors.values(), (incumbent, fitted), strict=True):
+            scores.append(float(np.mean([each.error(calibration) for each in judges])))
+    better = wins(np.add(errors[FIXED], NEGLIGIBLE).tolist(), errors["before"])
+    return fit_accelerometer(recordings, start) if better else incumbent, errors
+
+
+def _unscaled(name: str) -> str:
+    return f"{name} without its matrix"
+
+
+def _tracked(name: str) -> str:
+    return f"{name}, tracked"
+
+
+def _means(errors: Errors) -> dict[str, float]:
+    return {name: round(float(np.mean(values)), 3) for name, values in errors.items()}
+
+
+def _rounded(errors: Errors) -> Errors:
+    return {name: [round(value, 3) for value in values] for name, values in errors.items()}

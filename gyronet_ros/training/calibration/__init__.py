@@ -1,0 +1,1 @@
+"""Calibrating both sensors with no reference, from the IMU turned by hand."""

@@ -1,0 +1,88 @@
+"""Cutting recordings into unbroken stretches, each a chain of poses for the solver."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from gyronet_ros.imu import rest
+from gyronet_ros.imu.samples import ImuSeries
+from gyronet_ros.imu.stream import Accepted, Continuity
+from gyronet_ros.imu.tracker import AttitudeTracker
+
+STEP = 0.25  # s between two poses
+SHORTEST, LONGEST = 5.0, 180.0  # s. The biases are constant within a stretch.
+MAX_RATE = 400.0  # Hz. A faster IMU is averaged down.
+_SAMPLE, _DOUBT, _ATTITUDE, _BIAS = slice(0, 6), slice(6, 8), slice(8, 17), slice(17, 20)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    recording: int
+    imu: ImuSeries  # A whole number of steps, and one sample more.
+    stride: int  # samples in a step
+    resting: np.ndarray  # By step.
+    doubts: np.ndarray  # By step: what clipped or lost samples add to the variances of both gains.
+    attitudes: np.ndarray  # At each pose, by the tracker: where the solver starts.
+    bias: np.ndarray  # Likewise, the gyro's.
+
+    def __len__(self) -> int:
+        return len(self.resting)
+
+    def part(self, first: int, last: int) -> "Stretch":
+        """From one pose to another."""
+        return replace(
+            self,
+            imu=self.imu[first * self.stride : last * self.stride + 1],
+            resting=self.resting[first:last],
+            doubts=self.doubts[first:last],
+            attitudes=self.attitudes[first : last + 1],
+        )
+
+
+def stretches_of(stream: Iterable[Accepted], recording: int) -> list[Stretch]:
+    found = []
+    for stamps, rows in _unbroken(stream):
+        if (stamps[-1] - stamps[0]) / 1e9 > SHORTEST + STEP:
+            whole = _stretch(stamps, rows, recording)
+            edges = np.linspace(0, len(whole), int(np.ceil(len(whole) * STEP / LONGEST)) + 1)
+            found += [whole.part(*ends) for ends in pairwise(edges.round().astype(int))]
+    return found
+
+
+def _unbroken(stream: Iterable[Accepted]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Between gaps: the stamps, and each sample with its doubt and the tracker's state."""
+    tracker, runs = AttitudeTracker(), list[tuple["array[int]", "array[float]"]]()
+    for accepted in filter(lambda each: each.usable, stream):
+        if accepted.continuity is not Continuity.NEXT:
+            runs.append((array("q"), array("d")))
+        tracker.update(accepted)
+        doubt = accepted.doubt if accepted.continuity is Continuity.NEXT else None
+        runs[-1][0].append(accepted.stamp)
+        runs[-1][1].extend([*accepted.sample.tolist(), *(doubt[:2] if doubt else (0.0, 0.0))])
+        runs[-1][1].extend(tracker.rotation_level_imu.ravel().tolist() + tracker.bias.tolist())
+    return ((np.array(stamps), np.reshape(rows, (len(stamps), -1))) for stamps, rows in runs)
+
+
+def _stretch(stamps: np.ndarray, rows: np.ndarray, recording: int) -> Stretch:
+    size = int(np.ceil(ImuSeries(stamps, rows).rate / MAX_RATE))
+    count = len(stamps) // size * size
+    groups = rows[:count].reshape(-1, size, rows.shape[1])
+    middles = stamps[0] + (stamps[:count] - stamps[0]).reshape(-1, size).sum(axis=1) // size
+    imu = ImuSeries(middles, groups[..., _SAMPLE].mean(axis=1))
+    stride = max(1, round(STEP * imu.rate))
+    end = (len(imu) - 1) // stride * stride
+    quiet = np.zeros(len(imu), dtype=bool)
+    for last in rest.quiet_windows(imu)[0]:
+        quiet[max(0, last - round(imu.rate)) : last + 1] = True
+    return Stretch(
+        recording,
+        imu[: end + 1],
+        stride,
+        quiet[:end].reshape(-1, stride).min(axis=1),
+        groups[1 : end + 1, :, _DOUBT].reshape(-1, stride * size, 2).sum(axis=1),
+        groups[: end + 1 : stride, 0, _ATTITUDE].reshape(-1, 3, 3),
+        rows[-1, _BIAS],
+    )
