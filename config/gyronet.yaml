@@ -108,5 +108,7 @@
     publish_clock: true
     # Publish the recording's images
     cameras: true
+    # Image topics without which playing it is an error
+    required_images: ""
     # Topics that need a subscriber first; name one twice for two
     wait_for: "imu/raw"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ament_index_python import get_package_share_directory
 from launch import LaunchDescription
+from launch.actions import Shutdown
 from launch_ros.actions import Node
 
 from gyronet_ros.nodes import launching
@@ -14,6 +15,8 @@ ARGUMENTS = {
     **launching.REPLAY_ARGUMENTS,
     "config": ("euroc_mav", "One of the configs that OpenVINS ships"),
     "config_path": ("", "Your own estimator_config.yaml; it wins over config"),
+    "max_cameras": ("", "How many cameras OpenVINS uses, in place of the config's number"),
+    "use_stereo": ("", "false to track each camera by itself"),
     "verbosity": ("INFO", "OpenVINS' verbosity"),
 }
 
@@ -26,23 +29,34 @@ def nodes(values: dict[str, str]) -> list[Node]:
     root = f"/{values['namespace'].strip('/')}".rstrip("/")
     # topic_imu would be overwritten by the rostopic in OpenVINS' IMU chain; this parameter wins.
     parameters = {"config_path": str(config.resolve()), "imu0_rostopic": f"{root}/imu/clean"}
+    cameras = launching.whole_number(values, "max_cameras") if values["max_cameras"] else None
+    if cameras:
+        parameters["max_cameras"] = cameras
+    if values["use_stereo"]:
+        parameters["use_stereo"] = launching.switch(values, "use_stereo")
     # A step in the correction would break the filter's bias model, so a wrong one is held.
     actions = [launching.gyro_node(values, on_wrong_model="hold")]
     if part := gyro_part(values):
         refuse_double_correction(config, part)
     if values["recording"]:
         # A bag's images keep their names, within the namespace. A folder's get the config's.
-        topics = camera_topics(config)
+        topics = camera_topics(config, cameras)
         parameters |= {f"cam{n}_rostopic": f"{root}/{topic}" for n, topic in enumerate(topics)}
         renamed = [(f"cam{n}/image_raw", topic) for n, topic in enumerate(topics)]
         remappings = [(old, new) for old, new in renamed if old not in topics]
-        actions.append(launching.replay_node(values, "imu/raw imu/clean", remappings))
+        required = " ".join(f"{root}/{topic}" for topic in topics)
+        replay = launching.replay_node(
+            values, "imu/raw imu/clean", remappings, required_images=required
+        )
+        actions.append(replay)
     openvins = Node(
         package="ov_msckf",
         executable="run_subscribe_msckf",
         namespace=f"{root}/ov_msckf",
         parameters=[{**parameters, "verbosity": values["verbosity"]}],
         output="screen",
+        # The replay would wait for it for ever. Live, others may need the IMU.
+        on_exit=Shutdown() if values["recording"] else None,
     )
     return [openvins, *actions]
 

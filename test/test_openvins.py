@@ -34,6 +34,9 @@ def test_the_cameras_topics_are_the_configs(tmp_path):
     (tmp_path / "estimator.yaml").write_text(ESTIMATOR)
     (tmp_path / "cameras.yaml").write_text(CAMERAS)
     assert camera_topics(tmp_path / "estimator.yaml") == ["zed/left/image", "zed/right/image"]
+    assert camera_topics(tmp_path / "estimator.yaml", 1) == ["zed/left/image"]
+    (tmp_path / "estimator.yaml").write_text(f"{ESTIMATOR}max_cameras: 1")
+    assert camera_topics(tmp_path / "estimator.yaml") == ["zed/left/image"]
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_a_gain_within_the_folds_spread_is_no_win(challenger, expected):
     assert wins(challenger, (1.0, 2.0, 3.0)) is expected
 
 
-def train_on_opposite_biases(bias, output):
+def train_on_opposite_errors(scale, output):
     from gyronet_ros.recordings.referenced import Referenced
     from gyronet_ros.training.gyro.fit import GyroTraining
     from gyronet_ros.training.gyro.part import train_gyro_part
@@ -137,19 +137,21 @@ def train_on_opposite_biases(bias, output):
     recordings = []
     for seed, sign in ((1, 1), (2, -1)):
         imu, truth = simulate_flight(seed, 20.0, errors=SensorErrors.none())
-        recordings.append(Referenced.of("", imu.with_gyro(imu.gyro + sign * bias), truth))
+        recordings.append(
+            Referenced.of("", imu.with_gyro(imu.gyro + sign * (0.003 + scale * imu.gyro)), truth)
+        )
     train_gyro_part(recordings, GyroTraining(steps=2, crop=256, folds=2), {}, output)
     return recordings[0].imu
 
 
 def test_nothing_is_stored_for_a_gyro_that_is_best_left_alone(tmp_path):
     with pytest.raises(ModelError, match="nothing stored"):
-        train_on_opposite_biases(0.03, tmp_path / "m")
+        train_on_opposite_errors(0.03, tmp_path / "m")
     assert not list(tmp_path.iterdir())
 
 
 def test_a_model_that_helps_imu_attitude_alone_leaves_imu_clean_raw(tmp_path):
-    imu, model = train_on_opposite_biases(0.003, tmp_path), load_gyro_model(str(tmp_path))
+    imu, model = train_on_opposite_errors(0.0, tmp_path), load_gyro_model(str(tmp_path))
     assert np.array_equal(clean_series(imu, model).clean, imu.gyro)
     assert not model.accelerometer
 

@@ -71,6 +71,12 @@ def switch(values: Mapping[str, str], name: str) -> bool:
     return values[name].lower() in ("true", "1")
 
 
+def whole_number(values: Mapping[str, str], name: str) -> int:
+    if not (values[name].isdecimal() and int(values[name])):
+        raise SettingError(f"{name} must be a whole number from 1 up, not {values[name]!r}")
+    return int(values[name])
+
+
 def gyro_node(values: Mapping[str, str], **fixed: Any) -> Node:
     names = (
         *_BACKEND,
@@ -100,12 +106,15 @@ def odometry_nodes(values: Mapping[str, str]) -> list[Node]:
     return nodes
 
 
-def replay_node(values: Mapping[str, str], wait_for: str, remappings: Remappings = ()) -> Node:
+def replay_node(
+    values: Mapping[str, str], wait_for: str, remappings: Remappings = (), **fixed: Any
+) -> Node:
     """The launch ends with it."""
     if not values["recording"]:
         raise SettingError("set recording:= to a folder, a bag or a file")
     own, names = {**values, "use_sim_time": ""}, (*REPLAY_ARGUMENTS, "gyro_unit", "accel_unit")
-    return _node("replay_node", own, names, {"wait_for": wait_for}, remappings, on_exit=Shutdown())
+    fixed["wait_for"] = wait_for
+    return _node("replay_node", own, names, fixed, remappings, on_exit=Shutdown())
 
 
 def _node(

@@ -1,7 +1,7 @@
 """What the launch file needs to know of an OpenVINS config."""
 
-from collections.abc import Mapping
-from itertools import count, takewhile
+from collections.abc import Iterator, Mapping
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +17,15 @@ NEUTRAL_ACCELEROMETER = {"Ta": np.eye(3), "R_IMUtoACC": np.eye(3)}
 ONLINE_CALIBRATIONS = ("calib_imu_intrinsics", "calib_imu_g_sensitivity")
 
 
-def camera_topics(estimator_config: Path) -> list[str]:
-    """Those of cam0, cam1 and so on, without a leading slash."""
+def camera_topics(estimator_config: Path, cameras: int | None = None) -> list[str]:
+    """Those of cam0, cam1 and so on that OpenVINS uses, without a leading slash."""
     estimator = read_yaml(estimator_config)
     try:
         chain = read_yaml(estimator_config.parent / estimator["relative_config_imucam"])
-        names = takewhile(chain.__contains__, map("cam{}".format, count()))
+        names: Iterator[str] = takewhile(chain.__contains__, map("cam{}".format, count()))
+        names = islice(names, cameras or estimator.get("max_cameras"))
         return [chain[name].get("rostopic", f"{name}/image_raw").strip("/") for name in names]
-    except (KeyError, TypeError, AttributeError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise SettingError(f"{estimator_config} is not an OpenVINS config: {error!r}") from error
 
 

@@ -49,4 +49,5 @@ class ReplaySettings(Settings):
     loop: bool = plain(False, "Start over at the end")
     publish_clock: bool = plain(True, "Publish /clock, for nodes with use_sim_time")
     cameras: bool = plain(True, "Publish the recording's images")
+    required_images: str = plain("", "Image topics without which playing it is an error")
     wait_for: str = plain("imu/raw", "Topics that need a subscriber first; name one twice for two")

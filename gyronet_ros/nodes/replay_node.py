@@ -44,6 +44,12 @@ class ReplayNode(LoopNode):
         self._cameras = {topic: self.create_publisher(Image, topic, 10) for topic in topics}
         if names := [publisher.topic_name for publisher in self._cameras.values()]:
             self.get_logger().info(f"images go to {', '.join(names)}")
+        required = map(self.resolve_topic_name, settings.required_images.split())
+        if settings.cameras and (missing := [name for name in required if name not in names]):
+            raise SettingError(
+                f"{settings.recording} has no images for {', '.join(missing)}, but for "
+                f"{', '.join(names) or 'no camera'}; check the cameras' topics, and max_cameras"
+            )
 
     def run(self) -> None:
         self.loop.add_node(self)

@@ -83,7 +83,8 @@ def openvins(harness, tmp_path):
     for path in (marker, program):
         path.parent.mkdir(parents=True)
         path.write_text(
-            '#!/bin/sh\nwhile [ "$1" != --params-file ]; do shift; done\ncp "$2" "$0.yaml"'
+            '#!/bin/sh\nwhile [ "$1" != --params-file ]; do shift; done\ncp "$2" "$0.yaml"\n'
+            '[ -e "$0.dies" ] || exec sleep 100'
         )
     program.chmod(0o755)
     harness.environment["AMENT_PREFIX_PATH"] = f"{tmp_path}:{os.environ['AMENT_PREFIX_PATH']}"
@@ -96,11 +97,12 @@ def test_openvins_gets_its_images_and_a_held_correction(harness, openvins, kind,
     bag = BagBuilder(tmp_path / "bag").imu(imu).images(imu.stamps[::10], "/zed/left/image")
     recording = bag.write() if kind == "bag" else asl_folder(tmp_path / "flight")
     arguments = [f"recording:={recording}", f"config_path:={tmp_path}/estimator.yaml"]
-    arguments += ["namespace:=robot", f"params_file:={ROOT}/config/gyronet.yaml"]
+    arguments += ["max_cameras:=1", "namespace:=robot", f"params_file:={ROOT}/config/gyronet.yaml"]
     process = launch(harness, "openvins", *arguments)
     harness.wait(lambda: "gyro_node]: ready" in process.output(), "gyro_node")
     assert parameter(harness, "/robot/gyro_node", "on_wrong_model") == "hold"
     (given,) = (x["ros__parameters"] for x in yaml.safe_load(openvins.read_text()).values())
+    assert given["max_cameras"] == 1
     images, clean = (
         harness.record(Image, given["cam0_rostopic"]),
         harness.record(Imu, given["imu0_rostopic"]),
@@ -108,6 +110,18 @@ def test_openvins_gets_its_images_and_a_held_correction(harness, openvins, kind,
     assert "Traceback" not in ended(harness, process)
     assert np.array_equal(images.stamps(), imu.stamps[::10])
     assert np.array_equal(clean.stamps(), imu.stamps)
+
+
+@pytest.mark.parametrize("dies", [False, True])
+def test_a_replay_that_openvins_cant_use_ends_at_once(harness, openvins, dies, tmp_path):
+    """It dies, or it would wait for a second camera's images and never start."""
+    arguments = [f"recording:={asl_folder(tmp_path / 'flight')}"]
+    if dies:
+        openvins.with_suffix(".dies").touch()
+        arguments.append("max_cameras:=1")
+    process = launch(harness, "openvins", *arguments, f"config_path:={tmp_path}/estimator.yaml")
+    said = ended(harness, process)
+    assert ("run_subscribe_msckf-1] was required" if dies else "no images for /zed/right") in said
 
 
 def test_replay_runs_odometry_and_ends_with_the_recording(harness):
