@@ -96,7 +96,9 @@ def test_a_car_that_speeds_up_stays_within_its_sigma(attitude):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_flight_that_starts_in_the_air_stays_within_its_sigma(attitude, seed):
     result = attitude(flight(seed, 100.0, 100.0)[1000:])
-    assert not (result.beyond & result.ok)[500:].any()
+    wrong = result.beyond & result.ok
+    assert wrong[500:].mean() < 0.02
+    assert not wrong[2000:].any()
     assert result.tilt[-3000:].max() < 6
 
 

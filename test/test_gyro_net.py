@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from support import flight, in_a_row, steady, stream
@@ -9,19 +11,39 @@ from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner
 from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.models.backends import BackendSettings
-from gyronet_ros.models.gyro import load_gyro_model
+from gyronet_ros.models.gyro import gyro_card, load_gyro_model
+from gyronet_ros.models.store import store_part
 from gyronet_ros.recordings.simulator import SensorErrors
 from gyronet_ros.training.gyro.calibration import fit_calibration
 
 
-@pytest.mark.parametrize("name", ["demo", "euroc"])
-def test_streaming_equals_the_batch_network_on_both_back_ends(name):
+@pytest.fixture
+def untrained(tmp_path):
+    """A model of today's network, whose head lets its random features through."""
     torch = pytest.importorskip("torch")
+    from gyronet_ros.training.gyro.fit import GyroTraining, initial_gyro_net
+    from gyronet_ros.training.optimisation import plain_weights, save_torchscript
+
+    demo = load_gyro_model("demo")
+    network = initial_gyro_net([flight()], demo.fixed_calibration, GyroTraining())
+    torch.nn.init.normal_(network.head.weight, std=0.05)
+    save = partial(save_torchscript, network)
+    store_part(tmp_path / "gyro", gyro_card(demo), plain_weights(network), save)
+    return str(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["demo", "euroc", None])
+def test_streaming_equals_the_batch_network_on_both_back_ends(name, untrained):
+    import torch
+
+    from gyronet_ros.evaluation.studies.connections import WrappingNet
     from gyronet_ros.training.gyro.network import GyroNet
 
+    name, far = name or untrained, not name
     model, samples = load_gyro_model(name), flight().imu.samples[700:1600]
     gains = memory.gains(samples, 1 / model.rate, model.pooling, model.steadying)[:, 0]
-    network = GyroNet().eval()
+    assert model.weights["far"] == far
+    network = (GyroNet if far else WrappingNet)().eval()
     network.load_state_dict({key: torch.tensor(value) for key, value in model.weights.items()})
     with torch.no_grad():
         batch = network(torch.tensor(samples[None]).float(), torch.tensor(gains[None]).float())[0]

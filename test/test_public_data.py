@@ -48,11 +48,13 @@ def test_the_gyro_figures(data, name, tracked, clean):
     model = load_gyro_model(name)
     means = mean_scores([gyro.evaluate_gyro(x, model).scores for x in split(name, "test", data)])
     assert means[gyro.ATTITUDE]["aoe"] <= tracked
-    assert means[gyro.CLEAN]["aoe"] <= clean
+    assert means[gyro.CLEAN]["aoe"] <= min(clean, means[gyro.RAW]["aoe"])
     assert means[gyro.CLEAN]["wander"] <= 1.15
 
 
-@pytest.mark.parametrize(("name", "other"), [("euroc", "tumvi"), ("tumvi", "euroc")])
+@pytest.mark.parametrize(
+    ("name", "other"), [("euroc", "tumvi"), ("tumvi", "euroc"), ("tumvi_raw", "euroc")]
+)
 def test_only_the_wrong_model_raises_an_alarm(data, name, other):
     for recording in split(name, "recordings", data) + split(name, "test", data):
         cleaner = ImuCleaner(load_gyro_model(name))
@@ -158,18 +160,6 @@ def test_a_bias_about_the_vertical_alone_costs_a_model_no_more_than_none(data):
         for model in (load_gyro_model("euroc"), None)
     )
     assert modelled <= min(plain, 2.5)
-
-
-def test_a_model_of_an_uncalibrated_imu_is_kept_on_its_other_recordings(data):
-    pytest.importorskip("torch")
-    from gyronet_ros.training.gyro.fit import GyroTraining
-    from gyronet_ros.training.gyro.part import FIXED, fit_gyro_model
-
-    rooms = [load(str(path)) for path in sorted(data.glob("tumvi_raw/*room*"))]
-    _, model = fit_gyro_model(rooms[::2], FIXED, 200.0, GyroTraining(), "cpu", None)
-    for room in rooms[1::2]:
-        cleaned, plain = (clean_series(room.imu, each) for each in (model, None))
-        assert aoe(room, cleaned.tracked) <= aoe(room, plain.tracked)
 
 
 @pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 5.6, 1.25), ("pedestrian", 2.5, 0.55)])

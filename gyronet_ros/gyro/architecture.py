@@ -35,6 +35,7 @@ def weight_shapes() -> dict[str, tuple[int, ...]]:
         "input_scale": (6,),
         "calibration": (3, 3),
         "offset": (3,),
+        "far": (),  # 0 in networks of formats 1 and 2, whose connections only wrap each stage.
     }
 
     def layer(name: str, outputs: int, inputs: int, kernel: int) -> None:

@@ -22,26 +22,26 @@ _TRANSITION_RELU = tuple(link.transition_relu for link in LINKS)
 _STAGES = len(LINKS)
 _WIDEST = max(_CHANNELS)
 _ZERO, _HALF = np.float32(0.0), np.float32(0.5)
-# Powers of two, so that a mask finds a row. One length serves both rings of a stage.
+# Powers of two, so that a mask finds a row. One length serves the three rings of a stage.
 _RING_ROWS = tuple(
     1 << max((LONG_KERNEL - 1) * ifes, (IFC_KERNEL - 1) * link).bit_length()
     for ifes, link in zip(_IFES_DILATIONS, (*_LINK_DILATIONS, 0), strict=True)
 )
-CACHE_SIZE = sum((2 * rows + 1) * width for rows, width in zip(_RING_ROWS, _CHANNELS, strict=True))
+CACHE_SIZE = sum((3 * rows + 1) * width for rows, width in zip(_RING_ROWS, _CHANNELS, strict=True))
 
 
 class CompiledGyroNet:
     name = "compiled"
 
     def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
-        self._weights = _pack(weights)
+        self._weights, self._far = _pack(weights), bool(weights["far"])
         self._cache = np.zeros(CACHE_SIZE, dtype=np.float32)
         self._output = np.zeros(3)
 
     def step(self, sample: np.ndarray, gain: float, count: int) -> np.ndarray:
         if gain == 1.0:  # Rounding would leave a trace of the last run in the pooled features.
             self._cache[:] = 0.0
-        _step(self._weights, self._cache, count, sample, gain, self._output)
+        _step(self._weights, self._far, self._cache, count, sample, gain, self._output)
         return self._output
 
 
@@ -64,6 +64,7 @@ def _pack(weights: Mapping[str, np.ndarray]) -> np.ndarray:
 @vectorised
 def _step(
     weights: np.ndarray,
+    far: bool,
     cache: np.ndarray,
     count: int,
     sample: np.ndarray,
@@ -71,16 +72,19 @@ def _step(
     output: np.ndarray,
 ) -> None:
     """`count` is the number of samples since the windows restarted; at 0 they are padded."""
-    work = np.empty((4 + LONG_KERNEL, _WIDEST), dtype=np.float32)
-    features, selected, first, second, taps = work[0], work[1], work[2], work[3], work[4:].ravel()
+    work = np.zeros((7 + LONG_KERNEL, _WIDEST), dtype=np.float32)
+    features, selected, first, second, taps = work[0], work[1], work[2], work[3], work[7:].ravel()
+    # Where both connections start; and what the last stage's bring, with zeros beyond its width.
+    own, skipped, carried = work[4], work[5], work[6]
     for channel in range(6):
         features[channel] = (sample[channel] - weights[channel]) * weights[6 + channel]
+        own[channel] = features[channel]
     weights = weights[12:]
 
     for stage in range(_STAGES + 1):
         channels, size = _CHANNELS[stage], _RING_ROWS[stage] * _CHANNELS[stage]
-        inputs, selections = cache[:size], cache[size : 2 * size]
-        pooled, cache = cache[2 * size : 2 * size + channels], cache[2 * size + channels :]
+        inputs, selections, owns = cache[:size], cache[size : 2 * size], cache[2 * size : 3 * size]
+        pooled, cache = cache[3 * size : 3 * size + channels], cache[3 * size + channels :]
 
         _remember(inputs, features[:channels], count)
         _gather(inputs, channels, count, LONG_KERNEL, _IFES_DILATIONS[stage], taps)
@@ -92,7 +96,9 @@ def _step(
             pooled[channel] += np.float32(gain) * (first[channel] - pooled[channel])
         weights = _attention(weights, pooled, taps[:ATTENTION_WIDTH], second[:channels])
         for channel in range(channels):
-            selected[channel] = features[channel] + second[channel] * first[channel]
+            selected[channel] = second[channel] * first[channel]
+            selected[channel] += skipped[channel] if far else own[channel]
+            skipped[channel] = own[channel]
         if stage == _STAGES:
             break
 
@@ -100,7 +106,8 @@ def _step(
         _remember(selections, selected[:channels], count)
         _gather(selections, channels, count, IFC_KERNEL, dilation, taps)
         weights = _dense(weights, taps[: IFC_KERNEL * channels], first[:outputs])
-        _gather(inputs, channels, count, _TRANSITION_KERNELS[stage], dilation, taps)
+        _remember(owns, own[:channels], count)
+        _gather(owns, channels, count, _TRANSITION_KERNELS[stage], dilation, taps)
         weights = _dense(weights, taps[: _TRANSITION_KERNELS[stage] * channels], second[:outputs])
         _gelu(first[:outputs])
         if _TRANSITION_RELU[stage]:
@@ -108,8 +115,12 @@ def _step(
         else:
             _gelu(second[:outputs])
         for channel in range(outputs):
-            features[channel] = first[channel] + second[channel]
+            features[channel] = first[channel] + (carried[channel] if far else second[channel])
+            own[channel] = first[channel] if far else features[channel]
+            carried[channel] = second[channel]
 
+    for channel in range(_WIDEST * far):
+        selected[channel] += own[channel] + carried[channel]
     _dense(weights, selected, first[:3])
     for axis in range(3):
         output[axis] = first[axis]

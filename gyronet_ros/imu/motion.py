@@ -30,6 +30,7 @@ LEAN_NOISE = 0.5  # Drag differs from one multirotor to the next.
 # (rad/s)^2 about the level axes. A platform that tilts this much is no car, and what looks like
 # its slow acceleration is rather the sensors' error.
 TILTING = 0.01
+LEVEL = 0.002  # One that tilts less than this accelerates without leaning.
 
 
 class Motion(NamedTuple):
@@ -56,8 +57,8 @@ class Motion(NamedTuple):
 
     @property
     def lasting_power(self) -> float:
-        """Of the level acceleration in the slowest band, as far as it isn't the sensors' error."""
-        return float(self.powers[-1, 0]) / (1.0 + float(self.rate_powers[0]) / TILTING)
+        """Of the level acceleration in the slowest band, on a platform that stays level."""
+        return float(self.powers[-1, 0]) / (1.0 + float(self.rate_powers[0]) / LEVEL)
 
     @classmethod
     def initial(cls, rotation: np.ndarray) -> "Motion":

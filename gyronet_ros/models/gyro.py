@@ -11,7 +11,7 @@ from gyronet_ros.gyro import architecture
 from gyronet_ros.gyro.model import FIXED_SHAPES, GyroModel, LinearCalibration
 from gyronet_ros.imu.tracker import BiasPrior
 from gyronet_ros.models.backends import BackendSettings
-from gyronet_ros.models.migrations import migrated_gyro
+from gyronet_ros.models.migrations import migrated_gyro, migrated_gyro_net
 from gyronet_ros.models.store import CARD, GYRO, TORCHSCRIPT, ModelPart, open_part
 
 
@@ -42,7 +42,7 @@ def gyro_card(model: GyroModel) -> dict[str, Any]:
 
 def load_gyro_model(name: str, backend: BackendSettings | None = None) -> GyroModel:
     part = migrated_gyro(open_part(name, GYRO))
-    weights = part.weights()
+    weights = migrated_gyro_net(part, part.weights())
     shapes = {key: array.shape for key, array in weights.items()}
     if shapes not in (architecture.weight_shapes(), FIXED_SHAPES):
         raise part.damaged("its weights are not Gyro-Net's")

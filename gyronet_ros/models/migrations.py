@@ -21,6 +21,10 @@ def migrated_gyro(part: ModelPart) -> ModelPart:
     return replace(part, card=card)
 
 
+def migrated_gyro_net(part: ModelPart, weights: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return weights | {"far": np.zeros(())} if part.card["format_version"] < 3 else weights
+
+
 def migrated_net1(
     part: ModelPart, weights: dict[str, np.ndarray], spec: WindowSpec
 ) -> dict[str, np.ndarray]:

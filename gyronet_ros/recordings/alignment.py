@@ -144,15 +144,32 @@ def without_glitches(imu: ImuSeries, reference: PoseSeries) -> PoseSeries:
     reference = reference[
         (reference.stamps >= imu.stamps[0]) & (reference.stamps <= imu.stamps[-1])
     ]
-    integrated = Rotation.from_matrix(rotations.integrate(imu.seconds, imu.gyro))
-    by_gyro, _ = PoseSeries(imu.stamps, imu.accel, integrated.as_quat()).at(reference.stamps)
     # Gyro drift changes this difference slowly; a swapped or lost marker makes it jump.
-    difference = (reference.rotations * by_gyro.rotations.inv()).as_matrix().reshape(-1, 9)
+    difference = _beside_gyro(imu, reference)[0].rotations.as_matrix().reshape(-1, 9)
     rate = SECOND / np.median(np.diff(reference.stamps))
     turned = _departure(difference, round(rate)) / np.sqrt(2)
     moved = _departure(reference.positions, round(0.05 * rate))
     glitches = (turned > max(GLITCH_ANGLE, 5 * np.median(turned))) | (moved > GLITCH_DISTANCE)
     return reference[~binary_dilation(glitches)]
+
+
+def at_samples(imu: ImuSeries, reference: PoseSeries) -> tuple[PoseSeries, np.ndarray]:
+    """An aligned reference at each sample, and where it is known.
+
+    Between two poses it turns as the gyro does. A straight line would cut the corners of fast
+    turns, and so pass for an error of the gyro's scale.
+    """
+    difference, integrated = _beside_gyro(imu, reference)
+    poses, known = difference.at(imu.stamps)
+    return PoseSeries(imu.stamps, poses.positions, (poses.rotations * integrated).as_quat()), known
+
+
+def _beside_gyro(imu: ImuSeries, reference: PoseSeries) -> tuple[PoseSeries, Rotation]:
+    """The reference with the integrated gyro's attitude taken out, and that attitude."""
+    integrated = Rotation.from_matrix(rotations.integrate(imu.seconds, imu.gyro))
+    by_gyro, _ = PoseSeries(imu.stamps, imu.accel, integrated.as_quat()).at(reference.stamps)
+    difference = (reference.rotations * by_gyro.rotations.inv()).as_quat()
+    return PoseSeries(reference.stamps, reference.positions, difference), integrated
 
 
 def _departure(values: np.ndarray, half_window: int) -> np.ndarray:

@@ -10,7 +10,12 @@ from gyronet_ros.errors import RecordingError
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.imu.stream import LONG_GAP, StreamGuard, Units, longest_run
-from gyronet_ros.recordings.alignment import Alignment, estimate_alignment, without_glitches
+from gyronet_ros.recordings.alignment import (
+    Alignment,
+    at_samples,
+    estimate_alignment,
+    without_glitches,
+)
 from gyronet_ros.recordings.bags import BagRecording
 from gyronet_ros.recordings.base import Recording
 from gyronet_ros.recordings.lever_arm import DETERMINED, LeverArm, estimate_lever_arm
@@ -100,7 +105,7 @@ def aligned(name: str, imu: ImuSeries, poses: PoseSeries) -> Referenced:
     poses = without_glitches(imu, alignment.apply(poses))
     lever_arm = estimate_lever_arm(imu, poses)
     logger.info("%s: %s", name, _findings(alignment, lever_arm))
-    return Referenced.of(name, imu, lever_arm.apply(poses), alignment)
+    return Referenced(name, imu, *at_samples(imu, lever_arm.apply(poses)), alignment)
 
 
 def _findings(alignment: Alignment, lever_arm: LeverArm) -> str:

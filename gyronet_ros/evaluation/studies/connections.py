@@ -1,4 +1,4 @@
-"""Two other readings of the paper's skip connections, beside ours, on held-out training data."""
+"""Three readings of the paper's skip connections, on held-out training data."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from gyronet_ros.evaluation.attitude_metrics import aoe
 from gyronet_ros.evaluation.studies.workbench import Workbench
@@ -18,44 +17,34 @@ from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.training.config import load_config
 from gyronet_ros.training.folds import folds, wins
 from gyronet_ros.training.gyro.fit import GyroTraining
-from gyronet_ros.training.gyro.network import GyroNet, Stage
+from gyronet_ros.training.gyro.network import GyroNet
 from gyronet_ros.training.gyro.part import NETWORK, fit_gyro_model
 
 
-class OwnOutputNet(GyroNet):
-    """Both connections start at an IFC block's own output, not at its sum with a transition."""
+class WrappingNet(GyroNet):
+    """Each stage has a skip connection and a transition layer around itself alone."""
 
-    beyond = 0  # Stages that they pass over, on top of their own.
+    from_sum = True  # Else both start at the IFC block's own output.
 
     def forward(self, samples: Tensor, gains: Tensor) -> Tensor:
         features = own = ((samples - self.input_mean) / self.input_scale).transpose(1, 2)
-        gains, nothing = gains.unsqueeze(1), [torch.zeros_like(features)] * self.beyond
-        skips, transitions = list(nothing), list(nothing)
+        gains = gains.unsqueeze(1)
         for stage in self.stages:
-            assert isinstance(stage, Stage)
-            activation = torch.relu if stage.transition_relu else functional.gelu
-            skips.append(own)
-            transitions.append(activation(stage.transition(own, False, True)))
-            selected = stage.ifes(features, gains, False, True) - features
-            own = functional.gelu(stage.ifc(_joined(selected, skips.pop(0)), False, True))
-            kept = functional.dropout(torch.ones_like(own[:, :, :1]), self.dropout, self.training)
-            features, own = _joined(own, transitions.pop(0)) * kept, own * kept
-        features = self.last_ifes(features, gains, False, True) - features + own
-        for left in (*skips, *transitions):
-            features = _joined(features, left)
-        return self.offset + self.output_scale * self.head(features).transpose(1, 2)
+            compressed, carried = stage(features, own, own, gains, False, True)
+            kept = self.kept_channels(compressed)
+            features = (compressed + carried) * kept
+            own = features if self.from_sum else compressed * kept
+        return self.output(self.last_ifes(features, gains, False, True) + own)
 
 
-class FarNet(OwnOutputNet):
-    """Table I's widths don't reach that far, so the missing channels are zero."""
-
-    beyond = 1
+class OwnOutputNet(WrappingNet):
+    from_sum = False
 
 
 READINGS = {
-    "around each stage (ours)": GyroNet,
-    "from the IFC block's own output": OwnOutputNet,
-    "past the next stage too": FarNet,
+    "around each stage": WrappingNet,
+    "the same, from the IFC block's own output": OwnOutputNet,
+    "past the next stage (ours)": GyroNet,
 }
 
 
@@ -87,15 +76,15 @@ def tables(bench: Workbench) -> Iterator[Table]:
                 )
                 assert network
                 errors[label].append(float(np.mean([_error(network, model, x) for x in held_out])))
-        ours = next(iter(errors.values()))
+        first = next(iter(errors.values()))
         rows: dict[str, list[Cell]] = {
-            label: [*each, float(np.mean(each)), "yes" if wins(each, ours) else "no"]
+            label: [*each, float(np.mean(each)), "yes" if wins(each, first) else "no"]
             for label, each in errors.items()
         }
         columns = [
             *(f"fold {number + 1}" for number in range(settings.folds)),
             "mean",
-            "beats ours",
+            "beats the first",
         ]
         yield Table(f"{name}: held-out AOE on /imu/clean, degrees", columns, rows)
 
@@ -112,7 +101,3 @@ def _error(network: GyroNet, model: GyroModel, recording: Referenced) -> float:
     replay = _Replay(network_outputs(network, model, recording))
     replayed = replace(model, create_backend=lambda _: replay)
     return aoe(recording, clean_series(recording.imu, replayed, check_model=False).clean)
-
-
-def _joined(wide: Tensor, narrow: Tensor) -> Tensor:
-    return wide + functional.pad(narrow, (0, 0, 0, wide.shape[1] - narrow.shape[1]))

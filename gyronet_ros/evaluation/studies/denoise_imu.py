@@ -26,4 +26,4 @@ class PlainNet(GyroNet):
         for layer, norm in zip(self.layers, self.norms, strict=True):
             features = functional.gelu(norm(layer(features, False, True)))
             features = functional.dropout(features, self.dropout, self.training)
-        return self.offset + self.output_scale * self.head(features).transpose(1, 2)
+        return self.output(features)

@@ -19,13 +19,14 @@ from gyronet_ros.training.gyro.fit import GyroTraining
 from gyronet_ros.training.gyro.part import fit_gyro_model
 from gyronet_ros.training.optimisation import plain_weights
 
-SEEDS = (0, 1, 2)  # The first is the stored model's.
+SEEDS = (0, 1, 2)  # The first is the stored model's, unless today's training gives another.
 
 
 def gyro_models(name: str, training: Sequence[Referenced], work: Path) -> list[GyroModel]:
     stored = load_gyro_model(name)
-    card, models = open_part(name, GYRO).card, [stored]
-    for seed in SEEDS[1:]:
+    card, outdated = open_part(name, GYRO).card, not stored.weights.get("far", True)
+    models = [] if outdated else [stored]
+    for seed in SEEDS[len(models) :]:
         settings = GyroTraining.from_mapping({**card["settings"], "seed": seed})
         _, model = fit_gyro_model(training, card["content"], stored.rate, settings, "cpu", work)
         models.append(

@@ -11,7 +11,7 @@ from gyronet_ros.evaluation.tables import Cell, Scores, Table, mean_scores
 from gyronet_ros.gyro.model import GyroModel
 from gyronet_ros.training.config import load_config
 
-COLUMNS = ["baseline", "shipped (seed 0)", "three seeds, mean ± deviation"]
+COLUMNS = ["baseline", "seed 0", "three seeds, mean ± deviation"]
 
 
 def tables(bench: Workbench) -> Iterator[Table]:

@@ -18,6 +18,7 @@ ANY_ACCELEROMETER = np.r_[np.where(np.eye(3), 0.03, 0.01).ravel(), 1.0, 1.0, 1.0
 TURN_ON = 0.05  # m/s^2 by which a recording's bias differs
 # The reference's own errors, 1 sigma: its gravity in m/s^2, its lever arm in m, and its scale.
 REFERENCE = np.array([0.5, 0.5, 0.02, 0.3, 0.3, 0.3, 0.1])
+_IDENTITY = np.r_[np.eye(3).ravel(), np.zeros(3)]
 
 
 class Differences:
@@ -41,19 +42,27 @@ class Differences:
 
         acceleration = curvature(truth.positions)
         by_matrix = mean((attitudes[..., None] * imu.accel[:, None, None]).reshape(-1, 3, 9))
-        self.observed = acceleration + np.array([0, 0, GRAVITY]) - by_matrix @ np.eye(3).ravel()
+        self.observed = acceleration + np.array([0, 0, GRAVITY]) - by_matrix @ _IDENTITY[:9]
         self.sensor = np.concatenate([by_matrix, mean(attitudes)], axis=2)
-        gravity = np.tile(np.eye(3), (len(middles), 1, 1))
-        self.own = np.concatenate([gravity, curvature(attitudes), acceleration[..., None]], axis=2)
+        self._up_and_arm = np.dstack(
+            [np.tile(np.eye(3), (len(middles), 1, 1)), curvature(attitudes)]
+        )
 
     def __len__(self) -> int:
         return len(self.observed)
 
+    def own(self, values: np.ndarray) -> np.ndarray:
+        """The scale goes with the IMU's acceleration. The reference's noisy one would shrink it."""
+        acceleration = self.sensor @ (values + _IDENTITY) - np.array([0.0, 0.0, GRAVITY])
+        return np.dstack([self._up_and_arm, acceleration])
+
     def error(self, calibration: LinearCalibration | None) -> float:
         """The median of what is left, in m/s^2."""
-        left = self.observed - self.sensor @ _values(calibration)
-        own = _robust_fit(self.own, left, REFERENCE)
-        return float(np.median(np.linalg.norm(left - self.own @ own, axis=1)))
+        values = _values(calibration)
+        left, own = self.observed - self.sensor @ values, self.own(values)
+        return float(
+            np.median(np.linalg.norm(left - own @ _robust_fit(own, left, REFERENCE), axis=1))
+        )
 
 
 def fit_accelerometer(
@@ -62,14 +71,15 @@ def fit_accelerometer(
     """None if the references have too few positions."""
     if not (parts := [each for each in map(Differences, recordings) if len(each) >= FEWEST]):
         return None
-    expected = _values(start.accelerometer if start else None)
+    values = expected = _values(start.accelerometer if start else None)
     sensor = np.concatenate([part.sensor for part in parts])
-    own = [np.dstack([x.sensor[..., 9:], x.own]).reshape(3 * len(x), -1) for x in parts]
-    design = np.concatenate([sensor, block_diag(*own).reshape(len(sensor), 3, -1)], axis=2)
     shared = start.accel_sigmas if start and start.accelerometer else ANY_ACCELEROMETER
     sigmas = np.r_[shared, np.tile(np.r_[np.full(3, TURN_ON), REFERENCE], len(parts))]
     observed = np.concatenate([part.observed for part in parts]) - sensor @ expected
-    values = expected + _robust_fit(design, observed, sigmas)[:12]
+    for _ in range(3):
+        own = [np.dstack([x.sensor[..., 9:], x.own(values)]).reshape(3 * len(x), -1) for x in parts]
+        design = np.dstack([sensor, block_diag(*own).reshape(len(sensor), 3, -1)])
+        values = expected + _robust_fit(design, observed, sigmas)[:12]
     return LinearCalibration(np.eye(3) + values[:9].reshape(3, 3), values[9:])
 
 

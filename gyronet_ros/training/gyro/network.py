@@ -77,12 +77,12 @@ class IfesBlock(nn.Module):
         else:
             pooled = running_mean(extracted, gains)
         attention = torch.softmax(self.excite(torch.relu(self.squeeze(pooled))), dim=1)
-        # Scaled so that even attention changes nothing. The sum is the skip connection.
-        return torch.addcmul(features, attention, extracted, value=features.shape[1])
+        # Scaled so that even attention changes nothing.
+        return features.shape[1] * attention * extracted
 
 
 class Stage(nn.Module):
-    """An IFES block and an IFC block, with a transition layer around both."""
+    """An IFES block, an IFC block and a transition layer."""
 
     def __init__(self, index: int) -> None:
         super().__init__()
@@ -95,11 +95,25 @@ class Stage(nn.Module):
         )
         self.transition_relu = link.transition_relu
 
-    def forward(self, features: Tensor, gains: Tensor, streaming: bool, first: bool) -> Tensor:
-        compressed = self.ifc(self.ifes(features, gains, streaming, first), streaming, first)
-        carried = self.transition(features, streaming, first)
+    def forward(
+        self,
+        features: Tensor,
+        skipped: Tensor,
+        own: Tensor,
+        gains: Tensor,
+        streaming: bool,
+        first: bool,
+    ) -> tuple[Tensor, Tensor]:
+        """The IFC block's output, into which `skipped` goes; and the transition of `own`."""
+        selected = joined(self.ifes(features, gains, streaming, first), skipped)
+        carried = self.transition(own, streaming, first)
         carried = torch.relu(carried) if self.transition_relu else functional.gelu(carried)
-        return functional.gelu(compressed) + carried
+        return functional.gelu(self.ifc(selected, streaming, first)), carried
+
+
+def joined(wide: Tensor, narrow: Tensor) -> Tensor:
+    """Their sum. Table I has no layer that widens, so the missing channels count as zero."""
+    return wide + functional.pad(narrow, (0, 0, 0, wide.shape[1] - narrow.shape[1]))
 
 
 class GyroNet(nn.Module):
@@ -114,6 +128,7 @@ class GyroNet(nn.Module):
         self.register_buffer("input_mean", torch.zeros(6))
         self.register_buffer("input_scale", torch.ones(6))
         self.register_buffer("offset", torch.zeros(3))
+        self.register_buffer("far", torch.ones(()))
         self.calibration = nn.Parameter(torch.eye(3))
         channels = architecture.IFES_CHANNELS[-1]
         self.stages = nn.ModuleList(Stage(index) for index in range(len(architecture.LINKS)))
@@ -134,12 +149,20 @@ class GyroNet(nn.Module):
         return self._run(sample.view(1, 1, 6), gain.view(1, 1), True, first).view(3)
 
     def _run(self, samples: Tensor, gains: Tensor, streaming: bool, first: bool) -> Tensor:
-        features = ((samples - self.input_mean) / self.input_scale).transpose(1, 2)
+        """Each IFC block's output skips the next stage, and joins the one after it."""
+        features = own = ((samples - self.input_mean) / self.input_scale).transpose(1, 2)
+        skipped = carried = torch.zeros_like(own)
         gains = gains.unsqueeze(1)
         for stage in self.stages:
-            features = stage(features, gains, streaming, first)
-            if self.training:
-                kept = functional.dropout(torch.ones_like(features[:, :, :1]), self.dropout)
-                features = features * kept
-        features = self.last_ifes(features, gains, streaming, first)
+            compressed, transition = stage(features, skipped, own, gains, streaming, first)
+            kept = self.kept_channels(compressed)
+            features, skipped = joined(compressed, carried) * kept, own
+            own, carried = compressed * kept, transition
+        features = self.last_ifes(features, gains, streaming, first) + own
+        return self.output(joined(features, skipped) + carried)
+
+    def kept_channels(self, features: Tensor) -> Tensor:
+        return functional.dropout(torch.ones_like(features[:, :, :1]), self.dropout, self.training)
+
+    def output(self, features: Tensor) -> Tensor:
         return self.offset + self.output_scale * self.head(features).transpose(1, 2)
