@@ -159,9 +159,31 @@ def test_a_trained_part_is_never_replaced_or_outdated(calibrate, tmp_path, part,
         calibrate(waved().imu)
 
 
-def test_no_output_replaces_the_recording(calibrate, tmp_path):
-    with pytest.raises(SettingError, match="part of the input"):
-        calibrate(waved().imu, "--kalibr", tmp_path / "waved.csv")
+@pytest.mark.parametrize(
+    ("name", "says"),
+    [
+        ("waved.csv", "part of the input"),
+        ("my_chain.yaml", "exists"),
+        ("model/gyro/card.json", "part of the model"),
+    ],
+)
+def test_kalibrs_file_replaces_nothing_else(calibrate, tmp_path, name, says):
+    (tmp_path / "my_chain.yaml").write_text("imu0: {update_rate: 200.0}")
+    with pytest.raises(SettingError, match=says):
+        calibrate(waved().imu, "--kalibr", tmp_path / name)
+
+
+def test_a_calibration_is_replaced_by_the_next(calibrate, model, tmp_path):
+    shutil.copytree(model, tmp_path / "model")
+    biased = waved().imu.with_gyro(waved().imu.gyro + 0.01)
+    calibrate(biased, "--kalibr", shutil.copy(model.parent / "chain.yaml", tmp_path))
+    assert np.allclose(load_gyro_model(str(tmp_path / "model")).weights["offset"], -0.01, atol=1e-3)
+
+
+def test_frozen_values_teach_nothing():
+    imu = spoiled(waved()).imu
+    imu.samples[3000:3400, 1] = imu.samples[3000, 1]
+    assert np.abs(solved(imu).values - ERRORS)[:15].max() < 0.005
 
 
 def test_both_sensors_are_corrected_on_imu_clean_and_after_it(model, gyronet, tmp_path):

@@ -13,7 +13,7 @@ from gyronet_ros.imu.stream import StreamGuard, as_option
 from gyronet_ros.models.store import GYRO
 from gyronet_ros.recordings.base import Recording
 from gyronet_ros.training.calibration.advice import advice
-from gyronet_ros.training.calibration.kalibr import write_intrinsics
+from gyronet_ros.training.calibration.kalibr import check_writable, write_intrinsics
 from gyronet_ros.training.calibration.part import calibrated, check_calibratable, store_calibration
 from gyronet_ros.training.calibration.stretches import Stretch, stretches_of
 from gyronet_ros.training.config import TrainingConfig
@@ -36,10 +36,10 @@ def calibrate(sources: tuple[str, ...], output: Path, kalibr: Path | None, readi
 
     opened = [reading.open(source) for source in sources]
     refuse_overwriting([output / GYRO, output / PLOT, kalibr], files_of(opened))
-    refuse_overwriting([kalibr], [output / GYRO])
     check_calibratable(output)
-    for path in filter(None, (output / PLOT, kalibr)):
-        check_replaceable(path)
+    check_replaceable(output / PLOT)
+    if kalibr:
+        check_writable(kalibr, output / GYRO)
     stretches = _stretches(opened, reading)
     found = calibrated(stretches)
     command = command_line(["calibrate", *names(sources)])

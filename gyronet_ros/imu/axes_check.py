@@ -1,5 +1,7 @@
 """Whether another reading of the gyro's axes, signs or scale keeps fitting the force far better."""
 
+from functools import partial
+
 import numpy as np
 
 from gyronet_ros.imu.compiled import compiled
@@ -10,6 +12,7 @@ ROW = 0.05  # s of samples
 WINDOW, JUDGED_EVERY = 300, 48  # rows
 # A cumulative test on the log of the misfit: what a window may gain by chance, and the alarm.
 CHANCE, CONVINCING = 1.0, 5.0
+UPRIGHT = 0.015  # rad: smaller tilts may be a misalignment's, and a wrong sign may undo that.
 
 # How the gyro may be wrong, and the matrix that would correct it.
 _AXES = np.eye(3)
@@ -31,6 +34,8 @@ MISTAKES = {
     "it seems to read twice the rate": _AXES / 2,
 }
 READINGS = np.array(list(MISTAKES.values()))
+# Of Gauss-Newton. A fit that hasn't converged must never count against the gyro as it is.
+ITERATIONS = [8] + [3] * (len(READINGS) - 1)
 
 
 class AxesCheck:
@@ -48,9 +53,12 @@ class AxesCheck:
         """Once `gather` has filled `rows`."""
         self._window = window = np.concatenate([self._window, self.rows[:-1]])[-WINDOW:]
         self.rows[:] = 0.0
-        misfits, tiltings = np.transpose([fit_velocity(window, each) for each in READINGS])
+        misfits, tiltings = np.transpose(
+            list(map(partial(fit_velocity, window), READINGS, ITERATIONS))
+        )
         # A multirotor's misfit shrinks, on all three axes, with whatever shrinks its tilts.
         gains = misfits[0] - misfits - 3 * np.maximum(tiltings[0] - tiltings, 0.0)
+        gains /= 1.0 + UPRIGHT**2 * np.exp(-tiltings[0])
         # Windows overlap, so each counts by the share of its turning that is new.
         rates = window[:, 1:4] / window[:, :1]
         turning = np.abs(rates - np.median(rates, axis=0)).sum(axis=1) + 1e-9

@@ -12,7 +12,10 @@ NOISY, COARSE, MEMORY = 0.08, 0.2, 500  # shares of the steps, and how many are 
 NONE, ALL = -1, 6
 
 AXIS = np.dtype(
-    [(name, "f8") for name in ("steps", "reversals", "repeats", "direction", "run", "seconds")]
+    [
+        (name, "f8")
+        for name in ("steps", "reversals", "repeats", "direction", "run", "seconds", "noisy")
+    ]
 )
 
 
@@ -54,11 +57,12 @@ def _count(axis: np.ndarray, step: float, period: float) -> None:
     axis["repeats"] = kept * axis["repeats"] + repeats
     axis["reversals"] = kept * axis["reversals"] + (step * axis["direction"] < 0.0)
     axis["direction"], axis["run"], axis["seconds"] = step, 0.0, 0.0
+    # Brisk motion hides the noise, so it counts once it has been seen.
+    if axis["steps"] > 20 and axis["reversals"] > NOISY * axis["steps"]:
+        axis["noisy"] = 1.0
 
 
 @compiled
 def _is_fine(axis: np.ndarray) -> bool:
     """Whether it has been noisy, and has hardly ever repeated itself."""
-    steps = axis["steps"]
-    noisy = steps > 20 and axis["reversals"] > NOISY * steps
-    return bool(noisy and axis["repeats"] < COARSE * steps)
+    return bool(axis["noisy"] and axis["repeats"] < COARSE * axis["steps"])

@@ -89,6 +89,14 @@ def matrix_grades(model: SensorPrior | None = None) -> Grades:
     return known._replace(means=(model.matrix - np.eye(3)).reshape(1, 9))
 
 
+def either(model: Grades, others: Grades) -> Grades:
+    return model._replace(
+        means=np.vstack([model.means, others.means]),
+        sigmas=np.vstack([model.sigmas, others.sigmas]),
+        odds=np.r_[TURN_ON_ODDS * model.odds, others.odds],
+    )
+
+
 def upright_grade() -> Grades:
     """For `stand_upright`."""
     return _grades(GYRO_MATRIX, [np.full(9, UNSEEN_SCALE)], [1.0])

@@ -72,8 +72,11 @@ class Narrowing:
         return Narrowed(estimate, spread, model_free, sum(chances[grades.TURNING]))
 
     def _matrix_grades(self, thrust: float) -> grades.Grades:
+        shows = self._tumbled and thrust < MULTIROTOR
         if self._matrix and self.model_fit is not ModelFit.ANOTHER_IMU:
-            return self._matrix
-        if self._tumbled and thrust < MULTIROTOR:
+            # Once its bias is in doubt, so is whether the matrix is this IMU's.
+            doubted = shows and self.model_fit is ModelFit.ANOTHER_TURN_ON
+            return grades.either(self._matrix, self._any_matrix) if doubted else self._matrix
+        if shows:
             return self._any_matrix
         return grades.stand_upright(self._upright, self._usual_up / length(self._usual_up))

@@ -20,23 +20,23 @@ GRAVITY_SIGMA = 0.3  # m/s^2
 INDEPENDENT = 10.0  # Velocities that a window is worth: neighbours are all but equal.
 FIRST_SPREAD, LEAST_SPREAD = 0.1, 1e-3  # (m/s)^2
 LEAST_TILTING = 1e-5  # rad^2
-STRIDE, ITERATIONS = 4, 3  # rows between two velocities; steps of Gauss-Newton
+STRIDE = 4  # rows between two velocities
 
 
 @compiled
-def fit_velocity(rows: np.ndarray, reading: np.ndarray) -> tuple[float, float]:
+def fit_velocity(rows: np.ndarray, reading: np.ndarray, iterations: int) -> tuple[float, float]:
     """The log of the volume that the misfits fill, and of the variance of the tilt.
 
     A row is a duration and the samples' integral over it. The rate is `reading` @ the gyro's.
     """
     count = len(rows) // STRIDE
     table = np.zeros((UNKNOWNS + 1, 3, count))  # Each unknown's effect, then the velocity.
-    fit, precision, misfit = np.zeros(UNKNOWNS + 1), np.zeros((3, 3)), 0.0
+    fit, precision, misfit = np.zeros(UNKNOWNS + 1), np.zeros((3, 3)), np.inf
     widen(precision, 0, 1.0 / FIRST_SPREAD)
-    for _ in range(ITERATIONS):
-        _tabulate(table, rows, reading, fit[GYRO_BIAS : GYRO_BIAS + 3])
+    for _ in range(iterations):
+        _tabulate(table, rows, reading, fit)
         surprise = _solve(table, precision, fit)
-        misfit = _weigh(table, fit, precision) + surprise / INDEPENDENT
+        misfit = min(misfit, _weigh(table, fit, precision) + surprise / INDEPENDENT)
     tilting = 1.0 + LEAST_TILTING
     for axis in range(3):
         up = 0.0
@@ -48,9 +48,10 @@ def fit_velocity(rows: np.ndarray, reading: np.ndarray) -> tuple[float, float]:
 
 
 @compiled
-def _tabulate(table: np.ndarray, rows: np.ndarray, reading: np.ndarray, bias: np.ndarray) -> None:
+def _tabulate(table: np.ndarray, rows: np.ndarray, reading: np.ndarray, fit: np.ndarray) -> None:
     """`bent` is what a bias does to the velocity, and `swept` the attitude's integral."""
     up, step, rate, velocity = np.zeros(3), np.zeros(3), np.zeros(3), np.zeros(3)
+    bias, speed, solved = fit[GYRO_BIAS : GYRO_BIAS + 3], np.zeros(3), fit[UNKNOWNS] != 0.0
     rotation, swept, bent, time = np.zeros((3, 3)), np.zeros((3, 3)), np.zeros((3, 3)), 0.0
     widen(rotation, 0, 1.0)
     for index in range(len(rows)):
@@ -82,12 +83,16 @@ def _tabulate(table: np.ndarray, rows: np.ndarray, reading: np.ndarray, bias: np
                     bent[axis, other] -= swept[last, other] * step[after]
             turn(rotation, x, y, z)
         thrust = force[0] * up[0] + force[1] * up[1] + force[2] * up[2]
+        for axis in range(3 * solved):  # A bias also turns the axes that a car's speed is seen on.
+            speed[axis] = velocity[axis] - fit[FIRST_VELOCITY + axis] - fit[WEIGHT + axis] * time
         for axis in range(3):
             seen = 0.0
             for other in range(3):
                 by_gyro = by_accel = 0.0
                 for world in range(3):
-                    by_gyro += rotation[world, axis] * bent[world, other]
+                    after, last = (world + 1) % 3, (world + 2) % 3
+                    turned = swept[after, other] * speed[last] - swept[last, other] * speed[after]
+                    by_gyro += rotation[world, axis] * (bent[world, other] - turned)
                     by_accel += rotation[world, axis] * swept[world, other]
                 seen += rotation[other, axis] * velocity[other] + by_gyro * bias[other]
                 table[FIRST_VELOCITY + other, axis, line] = rotation[other, axis]

@@ -4,8 +4,22 @@ from pathlib import Path
 
 import numpy as np
 
-from gyronet_ros.files import replacing
+from gyronet_ros.errors import SettingError
+from gyronet_ros.files import check_replaceable, real, replacing
 from gyronet_ros.training.calibration import parameters
+
+HEADER = "# For an OpenVINS IMU chain that reads the raw IMU. Never use it with imu/clean."
+
+
+def check_writable(path: Path, part: Path) -> None:
+    """A user's own IMU chain holds more than the matrices, and would lose that."""
+    check_replaceable(path)
+    if real(path).is_relative_to(real(part)) or real(part).is_relative_to(real(path)):
+        raise SettingError(f"{path} is part of the model; name another file")
+    if real(path).is_file():
+        with real(path).open("rb") as file:
+            if file.read(len(HEADER)) != HEADER.encode():
+                raise SettingError(f"{path} exists; name a new file, and copy its entries over")
 
 
 def write_intrinsics(path: Path, values: np.ndarray) -> None:
@@ -20,7 +34,7 @@ def write_intrinsics(path: Path, values: np.ndarray) -> None:
         "R_IMUtoACC": (np.eye(3), "Not in Kalibr"),
     }
     lines = [
-        "# For an OpenVINS IMU chain that reads the raw IMU. Never use it with imu/clean.",
+        HEADER,
         "# This form has no place for the biases, so OpenVINS must find them itself:",
         f"# gyro {_row(values[parameters.GYRO_BIAS])} rad/s,",
         f"# accelerometer {_row(values[parameters.ACCEL_BIAS])} m/s^2.",

@@ -1,6 +1,7 @@
 """Cutting recordings into unbroken stretches, each a chain of poses for the solver."""
 
 from array import array
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -8,13 +9,14 @@ from itertools import pairwise
 import numpy as np
 
 from gyronet_ros.imu import rest
-from gyronet_ros.imu.samples import ImuSeries
+from gyronet_ros.imu.samples import SECOND, ImuSeries
 from gyronet_ros.imu.stream import Accepted, Continuity
 from gyronet_ros.imu.tracker import AttitudeTracker
 
 STEP = 0.25  # s between two poses
 SHORTEST, LONGEST = 5.0, 180.0  # s. The biases are constant within a stretch.
 MAX_RATE = 400.0  # Hz. A faster IMU is averaged down.
+UNNOTICED = 3 * SECOND // 2  # for which a value may have been frozen before that shows
 _SAMPLE, _DOUBT, _ATTITUDE, _BIAS = slice(0, 6), slice(6, 8), slice(8, 17), slice(17, 20)
 
 
@@ -45,7 +47,7 @@ class Stretch:
 def stretches_of(stream: Iterable[Accepted], recording: int) -> list[Stretch]:
     found = []
     for stamps, rows in _unbroken(stream):
-        if (stamps[-1] - stamps[0]) / 1e9 > SHORTEST + STEP:
+        if (stamps[-1] - stamps[0]) / SECOND > SHORTEST + STEP:
             whole = _stretch(stamps, rows, recording)
             edges = np.linspace(0, len(whole), int(np.ceil(len(whole) * STEP / LONGEST)) + 1)
             found += [whole.part(*ends) for ends in pairwise(edges.round().astype(int))]
@@ -54,16 +56,25 @@ def stretches_of(stream: Iterable[Accepted], recording: int) -> list[Stretch]:
 
 def _unbroken(stream: Iterable[Accepted]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Between gaps: the stamps, and each sample with its doubt and the tracker's state."""
-    tracker, runs = AttitudeTracker(), list[tuple["array[int]", "array[float]"]]()
-    for accepted in filter(lambda each: each.usable, stream):
+    tracker, stamps, rows = AttitudeTracker(), array("q"), array("d")
+
+    def before(end: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        if count := bisect(stamps, end):
+            yield np.array(stamps)[:count], np.array(rows).reshape(len(stamps), -1)[:count]
+        del stamps[:], rows[:]
+
+    for accepted in stream:
+        if not accepted.usable:
+            yield from before(accepted.stamp - UNNOTICED)
+            continue
         if accepted.continuity is not Continuity.NEXT:
-            runs.append((array("q"), array("d")))
+            yield from before(np.inf)
         tracker.update(accepted)
         doubt = accepted.doubt if accepted.continuity is Continuity.NEXT else None
-        runs[-1][0].append(accepted.stamp)
-        runs[-1][1].extend([*accepted.sample.tolist(), *(doubt[:2] if doubt else (0.0, 0.0))])
-        runs[-1][1].extend(tracker.rotation_level_imu.ravel().tolist() + tracker.bias.tolist())
-    return ((np.array(stamps), np.reshape(rows, (len(stamps), -1))) for stamps, rows in runs)
+        stamps.append(accepted.stamp)
+        rows.extend([*accepted.sample.tolist(), *(doubt[:2] if doubt else (0.0, 0.0))])
+        rows.extend(tracker.rotation_level_imu.ravel().tolist() + tracker.bias.tolist())
+    yield from before(np.inf)
 
 
 def _stretch(stamps: np.ndarray, rows: np.ndarray, recording: int) -> Stretch:
