@@ -66,14 +66,15 @@ class Differences:
 
 
 def fit_accelerometer(
-    recordings: Sequence[Referenced], start: Start | None = None
+    recordings: Sequence[Referenced], start: Start | None = None, scales: bool = True
 ) -> LinearCalibration | None:
-    """None if the references have too few positions."""
+    """None if the references have too few positions. Without `scales`, the offset alone."""
     if not (parts := [each for each in map(Differences, recordings) if len(each) >= FEWEST]):
         return None
     values = expected = _values(start.accelerometer if start else None)
     sensor = np.concatenate([part.sensor for part in parts])
     shared = start.accel_sigmas if start and start.accelerometer else ANY_ACCELEROMETER
+    shared = shared * np.repeat([1.0 if scales else 1e-6, 1.0], [9, 3])
     sigmas = np.r_[shared, np.tile(np.r_[np.full(3, TURN_ON), REFERENCE], len(parts))]
     observed = np.concatenate([part.observed for part in parts]) - sensor @ expected
     for _ in range(3):

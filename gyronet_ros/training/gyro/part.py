@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -163,17 +163,24 @@ def _accelerometer(
             output,
         )
         return stored_accelerometer(output), {}
-    incumbent = start.accelerometer if start else None
-    errors: Errors = {"before": [], FIXED: []}
+    candidates: dict[str, Callable[[Sequence[Referenced]], LinearCalibration | None]] = {
+        "before": lambda _: start.accelerometer if start else None,
+        "offset": partial(fit_accelerometer, start=start, scales=False),
+        FIXED: partial(fit_accelerometer, start=start),
+    }
+    errors: Errors = {name: [] for name in candidates}
     for training, held_out in splits:
-        fitted = fit_accelerometer(training, start)
-        judges = [each for each in map(Differences, held_out) if len(each) >= FEWEST]
-        if not (fitted and judges):
-            return incumbent, {}
-        for scores, calibration in zip(errors.values(), (incumbent, fitted), strict=True):
-            scores.append(float(np.mean([each.error(calibration) for each in judges])))
-    better = wins(np.add(errors[FIXED], NEGLIGIBLE).tolist(), errors["before"])
-    return fit_accelerometer(recordings, start) if better else incumbent, errors
+        if not (judges := [each for each in map(Differences, held_out) if len(each) >= FEWEST]):
+            return candidates["before"](recordings), {}
+        for name, fit in candidates.items():
+            fitted = fit(training)
+            errors[name].append(float(np.mean([each.error(fitted) for each in judges])))
+    best = "before"
+    for name in candidates:
+        handicap = NEGLIGIBLE * (best == "before")
+        if wins(np.add(errors[name], handicap).tolist(), errors[best]):
+            best = name
+    return candidates[best](recordings), errors
 
 
 def _unscaled(name: str) -> str:
