@@ -138,7 +138,7 @@ def train_on_opposite_errors(scale, output):
     for seed, sign in ((1, 1), (2, -1)):
         imu, truth = simulate_flight(seed, 20.0, errors=SensorErrors.none())
         recordings.append(
-            Referenced.of("", imu.with_gyro(imu.gyro + sign * (0.003 + scale * imu.gyro)), truth)
+            Referenced.of("", imu.with_gyro(imu.gyro + sign * (2e-4 + scale * imu.gyro)), truth)
         )
     train_gyro_part(recordings, GyroTraining(steps=2, crop=256, folds=2), {}, output)
     return recordings[0].imu

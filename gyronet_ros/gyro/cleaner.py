@@ -57,6 +57,8 @@ class ImuCleaner:
             tracker, model.bias_prior if model else None, model.sensor_prior if model else None
         )
         self.bias_sigma = model.bias_prior.sigma if model else np.zeros(3)  # To expect on clean.
+        if model and not model.offset_on_clean:
+            self.bias_sigma = np.hypot(self.bias_sigma, model.weights["offset"])
         self._unheard: list[Accepted] = []  # The network runs once a block, with a warm cache.
         self._start(0)
 

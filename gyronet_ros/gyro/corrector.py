@@ -33,6 +33,8 @@ class GyroCorrector:
         self._on_clean = self.matrix if model.matrix_on_clean else np.eye(3)
         # What the matrix does to the bias stays, so that both outputs agree at rest.
         self._kept = (self._on_clean - self.matrix) @ self.fixed_offset
+        if not model.offset_on_clean:
+            self._kept = -self.fixed_offset
         self._to_bias = -np.linalg.pinv(self.matrix)
         self.fixed_bias = self._to_bias @ self.fixed_offset
         self._memory = np.zeros(memory.STATE_SIZE)

@@ -49,6 +49,7 @@ class GyroModel:
     bias_prior: BiasPrior
     fixed_calibration: LinearCalibration  # The baseline, fitted on the same recordings.
     matrix_on_clean: bool = True  # Else only /imu/attitude gets the learned matrix.
+    offset_on_clean: bool = True  # Likewise.
     create_backend: Callable[[Mapping[str, np.ndarray]], Backend] = CompiledGyroNet
     accelerometer: LinearCalibration | None = None
     matrix_sigma: np.ndarray = field(default_factory=lambda: np.full((3, 3), FITTED_MATRIX))

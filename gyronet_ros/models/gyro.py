@@ -24,6 +24,7 @@ def gyro_card(model: GyroModel) -> dict[str, Any]:
         "pooling_s": model.pooling,
         "steadying_s": model.steadying,
         "matrix_on_clean": model.matrix_on_clean,
+        "offset_on_clean": model.offset_on_clean,
         "bias_prior": {
             "sigma_rad_s": model.bias_prior.sigma.tolist(),
             "usual_vibration": model.bias_prior.usual_vibration,
@@ -64,6 +65,7 @@ def load_gyro_model(name: str, backend: BackendSettings | None = None) -> GyroMo
             part.numbers("fixed_calibration.offset_rad_s", (3,), -1.0, 1.0),
         ),
         matrix_on_clean=bool(part.number("matrix_on_clean", 0, 1)),
+        offset_on_clean=bool(part.number("offset_on_clean", 0, 1)),
         accelerometer=_accelerometer(part),
         matrix_sigma=part.numbers("matrix_sigma", (3, 3), 1e-6, 1.0),
     )

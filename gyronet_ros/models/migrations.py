@@ -17,6 +17,7 @@ def migrated_gyro(part: ModelPart) -> ModelPart:
         card["matrix_on_clean"] = True
     if card["format_version"] < 3:
         card |= {"accelerometer": None, "matrix_sigma": np.full((3, 3), FITTED_MATRIX).tolist()}
+        card["offset_on_clean"] = True
         card["vibration_shift_sigma_rad_s"] = MODELLED_SHIFT
     return replace(part, card=card)
 

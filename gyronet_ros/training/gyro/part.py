@@ -123,10 +123,10 @@ def fit_gyro_model(
 
 
 def _prior_alone(model: GyroModel) -> GyroModel:
-    fixed, prior = model.fixed_calibration, model.bias_prior
-    wider = replace(prior, sigma=np.hypot(prior.sigma, fixed.offset))
-    weights = {"calibration": fixed.matrix, "offset": np.zeros(3)}
-    return replace(model, weights=weights, bias_prior=wider, matrix_on_clean=False)
+    fixed = GyroModel.fixed(model.fixed_calibration, model.bias_prior, model.rate)
+    return replace(
+        fixed, matrix_on_clean=False, offset_on_clean=False, accelerometer=model.accelerometer
+    )
 
 
 def _held_out_errors(recording: Referenced, model: GyroModel) -> dict[str, float]:
