@@ -18,6 +18,10 @@ SLIGHT = 0.005
 POOLING, STEADYING = 5.0, 120.0  # s of motion
 
 
+def is_slight(matrix: np.ndarray) -> bool:
+    return bool(np.abs(matrix - np.eye(3)).max() < SLIGHT)
+
+
 class Backend(Protocol):
     name: str
 

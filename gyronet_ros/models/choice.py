@@ -44,7 +44,7 @@ class ModelChoice(Settings):
     def load_gyro(self, backend: BackendSettings | None = None) -> "GyroModel | None":
         from gyronet_ros.models.gyro import load_gyro_model
 
-        return load_gyro_model(self.gyro_name, backend) if self.gyro_name else None
+        return load_gyro_model(name, backend) if (name := self.gyro_name) else None
 
     @property
     def offers_displacement(self) -> bool:

@@ -12,7 +12,7 @@ from gyronet_ros.gyro.model import FIXED_SHAPES, GyroModel, LinearCalibration
 from gyronet_ros.imu.tracker import BiasPrior
 from gyronet_ros.models.backends import BackendSettings
 from gyronet_ros.models.migrations import migrated_gyro, migrated_gyro_net
-from gyronet_ros.models.store import CARD, GYRO, TORCHSCRIPT, ModelPart, open_part
+from gyronet_ros.models.store import GYRO, TORCHSCRIPT, ModelPart, open_part, stored_part
 
 
 def gyro_card(model: GyroModel) -> dict[str, Any]:
@@ -79,11 +79,7 @@ def load_gyro_model(name: str, backend: BackendSettings | None = None) -> GyroMo
 
 def stored_accelerometer(folder: Path) -> LinearCalibration | None:
     """The correction that a model folder puts on `/imu/clean`, if it exists and has one."""
-    return (
-        load_gyro_model(str(real(folder))).accelerometer
-        if real(folder / GYRO / CARD).exists()
-        else None
-    )
+    return load_gyro_model(str(real(folder))).accelerometer if stored_part(folder, GYRO) else None
 
 
 def _accelerometer(part: ModelPart) -> LinearCalibration | None:

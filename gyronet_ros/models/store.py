@@ -109,6 +109,11 @@ def open_part(model: str, part: str) -> ModelPart:
     return ModelPart(folder, card)
 
 
+def stored_part(folder: Path, part: str) -> ModelPart | None:
+    """What an output folder already holds. Its name is never taken for a shipped model's."""
+    return open_part(str(real(folder)), part) if real(folder / part / CARD).exists() else None
+
+
 def store_part(
     folder: Path,
     card: Mapping[str, Any],

@@ -9,12 +9,12 @@ import numpy as np
 
 from gyronet_ros.errors import ModelError, RecordingError
 from gyronet_ros.files import real
-from gyronet_ros.gyro.model import FITTED_MATRIX, SLIGHT, GyroModel
+from gyronet_ros.gyro.model import FITTED_MATRIX, GyroModel, is_slight
 from gyronet_ros.imu import vibration
 from gyronet_ros.imu.tracker import BiasPrior
 from gyronet_ros.imu.tracker_filter import ANY_SHIFT
 from gyronet_ros.models.gyro import gyro_card
-from gyronet_ros.models.store import CARD, DISPLACEMENT, GYRO, check_storable, open_part, store_part
+from gyronet_ros.models.store import DISPLACEMENT, GYRO, check_storable, store_part, stored_part
 from gyronet_ros.training.calibration import parameters
 from gyronet_ros.training.calibration.advice import ROUTINE, advice
 from gyronet_ros.training.calibration.parameters import GYRO_BIAS
@@ -28,7 +28,7 @@ CONTENT = "self-calibration"
 LEAST_MOTION = 30.0  # s
 # rad/s, 1 sigma, or 3 degrees over two minutes. A gyro whose bias differs between recordings by
 # more needs it no better than that, as long as most of it is mended.
-VAGUEST_BIAS, TURN_ONS, LEAST_MENDED = 7.5e-4, 1.5, 3.0
+VAGUEST_BIAS, TURN_ON_MULTIPLE, LEAST_MENDED = 7.5e-4, 1.5, 3.0
 LARGEST_ERROR = 0.25  # of a matrix
 
 
@@ -40,8 +40,7 @@ def check_calibratable(output: Path) -> None:
             f"{output} has a displacement part, which knows the accelerometer as it reads now; "
             "calibrate into a new folder, and train or adapt that part there"
         )
-    stored = real(output / GYRO / CARD).exists()
-    if stored and open_part(str(real(output)), GYRO).card.get("content") != CONTENT:
+    if (stored := stored_part(output, GYRO)) and stored.card.get("content") != CONTENT:
         raise ModelError(f"{output} holds a trained gyro part; calibrate into a new folder")
 
 
@@ -80,7 +79,7 @@ def store_calibration(
     )
     model = replace(
         GyroModel.fixed(start.gyro, prior, round(stretches[0].imu.rate, 2)),
-        matrix_on_clean=bool(np.abs(start.gyro.matrix - np.eye(3)).max() >= SLIGHT),
+        matrix_on_clean=not is_slight(start.gyro.matrix),
         matrix_sigma=np.hypot(parameters.matrices(found.sigmas)[0], FITTED_MATRIX),
         accelerometer=start.accelerometer,
     )
@@ -95,7 +94,7 @@ def _problem(found: Validated) -> str:
     sigma, size = found.sigmas[GYRO_BIAS].max(), np.linalg.norm(found.values[GYRO_BIAS])
     if (found.misfits[found.content] < found.misfits[UNCALIBRATED]).sum() < FOLDS - 1:
         return "on held-out data the IMU does as well uncalibrated"
-    if sigma > max(VAGUEST_BIAS, min(TURN_ONS * found.turn_on, float(size) / LEAST_MENDED)):
+    if sigma > max(VAGUEST_BIAS, min(TURN_ON_MULTIPLE * found.turn_on, float(size) / LEAST_MENDED)):
         return f"the motion shows the gyro's bias only to {np.degrees(sigma):.2f} deg/s"
     return ""
 

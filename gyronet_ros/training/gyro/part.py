@@ -13,7 +13,7 @@ import numpy as np
 from gyronet_ros.errors import ModelError
 from gyronet_ros.evaluation.attitude_metrics import aoe
 from gyronet_ros.files import real
-from gyronet_ros.gyro.model import SLIGHT, GyroModel, LinearCalibration
+from gyronet_ros.gyro.model import GyroModel, LinearCalibration, is_slight
 from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.resampling import at_rate
 from gyronet_ros.models.gyro import gyro_card, stored_accelerometer
@@ -72,15 +72,17 @@ def train_gyro_part(
             latest = ", ".join(f"{x} {errors[x][-1]:.2f}" for x in (NOTHING, FIXED, NETWORK))
             logger.info("held-out AOE in degrees, fold %d of %d: %s", number, len(splits), latest)
         content, matrix_wins = _winner(errors)
-        if content != NOTHING or accelerometer:
-            network, model = fit(recordings, PRIOR if content == NOTHING else content)
-            slight = np.abs(model.weights["calibration"] - np.eye(3)).max() < SLIGHT
+        if content == NOTHING and accelerometer:
+            content = PRIOR
+        if content != NOTHING:
+            network, model = fit(recordings, content)
+            slight = is_slight(model.weights["calibration"])
             on_clean = model.matrix_on_clean and (matrix_wins or not slight)
-            model = replace(model, matrix_on_clean=bool(on_clean), accelerometer=accelerometer)
+            model = replace(model, matrix_on_clean=on_clean, accelerometer=accelerometer)
             by_fold = {"held_out_aoe_deg": errors, "held_out_force_error_m_s2": force_errors}
             card = {
                 **provenance,
-                "content": PRIOR if content == NOTHING else content,
+                "content": content,
                 **gyro_card(model),
                 **(start.card() if start else {}),
                 "settings": settings.as_mapping(),

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gyronet_ros.files import real
 from gyronet_ros.gyro.model import LinearCalibration
-from gyronet_ros.models.store import CARD, GYRO, open_part
+from gyronet_ros.models.store import GYRO, stored_part
 from gyronet_ros.training.calibration import parameters
 
 KEY = "self_calibration"
@@ -20,10 +19,8 @@ class Start(NamedTuple):
 
     @classmethod
     def stored(cls, model: Path) -> "Start | None":
-        if not real(model / GYRO / CARD).exists():
-            return None
-        part, shape = open_part(str(real(model)), GYRO), (parameters.COUNT,)
-        if KEY not in part.card:
+        part, shape = stored_part(model, GYRO), (parameters.COUNT,)
+        if not part or KEY not in part.card:
             return None
         return cls(*(part.numbers(f"{KEY}.{name}", shape, -10.0, 10.0) for name in cls._fields))
 
