@@ -129,7 +129,7 @@ def test_a_gain_within_the_folds_spread_is_no_win(challenger, expected):
     assert wins(challenger, (1.0, 2.0, 3.0)) is expected
 
 
-def train_on_opposite_errors(scale, output):
+def train_on_opposite_errors(scale, output, force=0.0):
     from gyronet_ros.recordings.referenced import Referenced
     from gyronet_ros.training.gyro.fit import GyroTraining
     from gyronet_ros.training.gyro.part import train_gyro_part
@@ -137,6 +137,7 @@ def train_on_opposite_errors(scale, output):
     recordings = []
     for seed, sign in ((1, 1), (2, -1)):
         imu, truth = simulate_flight(seed, 20.0, errors=SensorErrors.none())
+        imu.accel[:, 2] += force
         recordings.append(
             Referenced.of("", imu.with_gyro(imu.gyro + sign * (2e-4 + scale * imu.gyro)), truth)
         )
@@ -144,9 +145,10 @@ def train_on_opposite_errors(scale, output):
     return recordings[0].imu
 
 
-def test_nothing_is_stored_for_a_gyro_that_is_best_left_alone(tmp_path):
+@pytest.mark.parametrize("force", [0.0, 0.5])  # A good accelerometer's part excuses no bad prior.
+def test_nothing_is_stored_for_a_gyro_that_is_best_left_alone(tmp_path, force):
     with pytest.raises(ModelError, match="nothing stored"):
-        train_on_opposite_errors(0.03, tmp_path / "m")
+        train_on_opposite_errors(0.03, tmp_path / "m", force)
     assert not list(tmp_path.iterdir())
 
 

@@ -26,9 +26,8 @@ from gyronet_ros.training.gyro.start import Start
 
 CONTENT = "self-calibration"
 LEAST_MOTION = 30.0  # s
-# rad/s, 1 sigma, or 3 degrees over two minutes. A gyro whose bias differs between recordings by
-# more needs it no better than that, as long as most of it is mended.
-VAGUEST_BIAS, TURN_ON_MULTIPLE, LEAST_MENDED = 7.5e-4, 1.5, 3.0
+# rad/s, 1 sigma: the bias that gives an RMS attitude error of 3 degrees over two minutes.
+VAGUEST_BIAS = np.radians(3.0) * np.sqrt(3) / 120.0
 LARGEST_ERROR = 0.25  # of a matrix
 
 
@@ -91,10 +90,10 @@ def store_calibration(
 
 
 def _problem(found: Validated) -> str:
-    sigma, size = found.sigmas[GYRO_BIAS].max(), np.linalg.norm(found.values[GYRO_BIAS])
+    sigma = found.sigmas[GYRO_BIAS].max()
     if (found.misfits[found.content] < found.misfits[UNCALIBRATED]).sum() < FOLDS - 1:
         return "on held-out data the IMU does as well uncalibrated"
-    if sigma > max(VAGUEST_BIAS, min(TURN_ON_MULTIPLE * found.turn_on, float(size) / LEAST_MENDED)):
+    if sigma > np.hypot(VAGUEST_BIAS, found.turn_on):  # No better than the bias stays put.
         return f"the motion shows the gyro's bias only to {np.degrees(sigma):.2f} deg/s"
     return ""
 

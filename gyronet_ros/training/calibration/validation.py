@@ -18,7 +18,7 @@ from gyronet_ros.training.calibration.solver import Solver
 FOLDS = 4
 # A parameter is shown if its sigma is below this, or if it stands out from its sigma.
 SHOWN, STANDS_OUT = parameters.sigmas((0.01, 0.007, np.inf), (0.01, 0.007, 0.15)), 4.0
-LEARNED = 0.7  # In any case the data must have cut its sigma to this share.
+LEARNED = np.sqrt(0.5)  # Of the prior's sigma: in any case the data must know as much as it does.
 UNCALIBRATED = "uncalibrated"
 
 

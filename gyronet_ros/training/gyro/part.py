@@ -72,7 +72,7 @@ def train_gyro_part(
             latest = ", ".join(f"{x} {errors[x][-1]:.2f}" for x in (NOTHING, FIXED, NETWORK))
             logger.info("held-out AOE in degrees, fold %d of %d: %s", number, len(splits), latest)
         content, matrix_wins = _winner(errors)
-        if content == NOTHING and accelerometer:
+        if content == NOTHING and accelerometer and not _prior_harms(errors):
             content = PRIOR
         if content != NOTHING:
             network, model = fit(recordings, content)
@@ -153,6 +153,11 @@ def _winner(errors: Errors) -> tuple[str, bool]:
     if content != NOTHING:
         return content, wins(errors[content], errors[_unscaled(content)])
     return PRIOR if wins(errors[_tracked(PRIOR)], errors[_tracked(NOTHING)]) else NOTHING, False
+
+
+def _prior_harms(errors: Errors) -> bool:
+    """A part that corrects only the accelerometer still brings its prior for the gyro."""
+    return wins(errors[_tracked(NOTHING)], errors[_tracked(PRIOR)])
 
 
 def _accelerometer(
