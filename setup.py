@@ -29,6 +29,7 @@ setup(
         "numba>=0.55",
         "numpy>=1.21",
         "pillow",
+        "pyproj>=3.3",
         "pyulog>=1.0",
         "pyyaml",
         "rosbags>=0.11.9,<0.12",

@@ -67,6 +67,16 @@
     window: 0.0
     # A Kalibr imu.yaml, which overrides the four noise parameters
     imu_yaml: ""
+    # Topics of a VIO, lidar or wheel odometry, or GNSS: a list, or with commas
+    aids: ""
+    # Each aid's pose in the child frame, as mounting is written: a list, or with semicolons
+    aid_mountings: ""
+    # The frame of odometry/global; an aid with poses in it is absolute
+    map_frame: "map"
+    # The map's origin: latitude, longitude, altitude; else the first fix
+    datum: ""
+    # The folder in which ~/save_model stores what the aids have taught
+    save_model: ""
     # White noise, m/s^2/sqrt(Hz) (0 to 10)
     accelerometer_noise_density: 0.01
     # Bias drift, m/s^3/sqrt(Hz) (0 to 1)
@@ -89,8 +99,6 @@
     persistent_share: 0.15
     # How long that part stays, s (1 to 1e+06)
     persistence: 300.0
-    # Time over which the output takes in a correction of the past path, s (0 to 1e+06)
-    catch_up: 25.0
     # Chi-square above which a displacement is rejected (1 to 1e+06)
     gate: 16.27
 
@@ -100,6 +108,8 @@
     recording: ""
     # The IMU's topic, in a bag that has several
     bag_topic: ""
+    # The bag's topics to play too, or tables to play as aid_0, aid_1, ...
+    aids: ""
     # Speed, as a multiple of real time (0.01 to 100)
     rate: 1.0
     # Start over at the end

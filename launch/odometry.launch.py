@@ -1,4 +1,4 @@
-"""All three nodes on a live IMU: odom and TF."""
+"""A live IMU, and any aids: odom and TF."""
 
 from launch import LaunchDescription
 

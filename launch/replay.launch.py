@@ -1,26 +1,30 @@
-"""A recording through gyro_node, and through the odometry nodes if the model has that part."""
+"""A recording through gyro_node, and with an aid or a model through the odometry nodes."""
 
 from launch import LaunchDescription
 from launch_ros.actions import Node
 
-from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.nodes import launching
+from gyronet_ros.nodes.aid_names import replayed_topics
 
 ARGUMENTS = {
     **launching.GYRO_ARGUMENTS,
     **launching.ODOMETRY_ARGUMENTS,
     **launching.REPLAY_ARGUMENTS,
-    "odometry": ("auto", "true or false; auto runs it if the model has a displacement part"),
+    "odometry": ("auto", "true or false; auto runs it with an aid, or with a model that can"),
 }
 
 
 def nodes(values: dict[str, str]) -> list[Node]:
-    choice = ModelChoice(values["model"], displacement_model=values["displacement_model"])
     auto = values["odometry"] == "auto"
-    if not (choice.offers_displacement if auto else launching.switch(values, "odometry")):
+    if not (launching.can_navigate(values) if auto else launching.switch(values, "odometry")):
         return [launching.replay_node(values, "imu/raw"), launching.gyro_node(values)]
-    replay = launching.replay_node(values, "imu/raw imu/clean imu/clean")
-    return [replay, launching.gyro_node(values), *launching.odometry_nodes(values)]
+    aids = replayed_topics(values["aid"])
+    readers = ["imu/raw", *["imu/clean"] * (1 + launching.has_network(values)), *aids]
+    return [
+        launching.replay_node(values, " ".join(readers)),
+        launching.gyro_node(values),
+        *launching.odometry_nodes({**values, "aid": ",".join(aids)}),
+    ]
 
 
 def generate_launch_description() -> LaunchDescription:

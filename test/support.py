@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from scipy.spatial.transform import Rotation
 
 from gyronet_ros.ekf.odometer import Odometer
@@ -121,6 +121,8 @@ class BagBuilder:
     def __init__(self, path, storage="SQLITE3", compression=None):
         self.ros1 = path.suffix == ".bag"
         self.types = get_typestore(Stores.ROS1_NOETIC if self.ros1 else Stores.ROS2_HUMBLE)
+        links = "geometry_msgs/TransformStamped[] transforms"
+        self.types.register(get_types_from_msg(links, "tf2_msgs/msg/TFMessage"))
         self.path, self.storage, self.compression = path, storage, compression
         self.messages = []
 

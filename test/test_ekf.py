@@ -9,6 +9,7 @@ from support import flight, in_a_row, odometer, steady, stream, turned
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
 from gyronet_ros.ekf import output
 from gyronet_ros.ekf.filter import Ekf
+from gyronet_ros.ekf.odom_frame import OdomFrame
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.ekf.state import CORE, POSITION, EkfState
 from gyronet_ros.errors import SettingError
@@ -20,7 +21,7 @@ from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.recordings.simulator import SensorErrors, simulate_flight
 
 NOISE = np.array([0, 0, 0, 0, 0, 0, 100.0])
-WHITE = EkfSettings(overlap_inflation=1.0, persistent_share=0.0, catch_up=0.0)
+WHITE = EkfSettings(overlap_inflation=1.0, persistent_share=0.0)
 
 
 def measured(recording, sigma=0.05, seed=0):
@@ -66,7 +67,7 @@ def random_state(error=None):
 
 def numerical_jacobian(function, size):
     def at(step):
-        return function(random_state(np.pad(step, (0, CORE + 12 - size))))
+        return function(random_state(np.pad(step, (0, CORE + 15 - size))))
 
     return np.transpose([(at(step) - at(-step)) / 2e-6 for step in 1e-6 * np.eye(size)])
 
@@ -84,18 +85,22 @@ def test_the_propagations_jacobian_is_the_numerical_one():
 
 
 def test_the_measurements_jacobian_is_the_numerical_one():
-    numerical = numerical_jacobian(lambda state: state.displacement(0, 1)[0], CORE + 12)
+    numerical = numerical_jacobian(lambda state: state.displacement(0, 1)[0], CORE + 15)
     np.testing.assert_allclose(random_state().displacement(0, 1)[1], numerical, atol=1e-7)
 
 
 def test_the_base_frames_covariances_follow_the_numerical_jacobian():
     mount, gyro, state = Mounting.parse("0.3 -0.2 0.5 0.5 0.5 0.5 0.5"), np.ones(6), random_state()
+
+    def odometry(state):
+        return output.odometry(state, OdomFrame(state), mount, gyro, 0.0)
+
     factor = np.random.default_rng(1).normal(size=(CORE, CORE))
     state.covariance[:CORE, :CORE] = factor @ factor.T
-    nominal = output.odometry(state, mount, gyro, 0.0, np.zeros(3))
+    nominal = odometry(state)
 
     def published(state):
-        values = output.odometry(state, mount, gyro, 0.0, np.zeros(3))
+        values = odometry(state)
         turn = Rotation.from_quat(values[3:7]) * Rotation.from_quat(nominal[3:7]).inv()
         return np.r_[values[:3], turn.as_rotvec(), values[output.TWIST]]
 
@@ -229,7 +234,7 @@ def test_without_displacements_the_covariance_tells_the_truth():
             values, truth = ekf.odometry(), recording.truth.at(np.array([ekf.stamp]))[0]
             sigma = np.sqrt(values[output.POSE_COVARIANCE].reshape(6, 6)[:3, :3].trace())
             assert np.linalg.norm(values[:3] - truth.positions[0]) < 3 * sigma + 0.01
-            assert ekf.aided == (ekf.stamp <= max(displacements) + 3 * SECOND)
+            assert ekf.held == (ekf.stamp <= max(displacements) + 3 * SECOND)
     assert ekf.doubt
 
 

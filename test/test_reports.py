@@ -34,10 +34,18 @@ def test_evaluate_gives_text_json_and_a_page_that_needs_nothing_else(gyronet, tm
     assert {"raw", "fixed calibration", "/imu/clean", "/imu/attitude"} <= set(
         scores["gyro"]["mean"]
     )
-    assert set(scores["odometry"]["mean"]) == {"standing still", "strapdown", "network", "/odom"}
+    assert set(scores["odometry"]["mean"]) == {"standing still", "network", "/odom"}
+    errors = scores["outages"]["rms_error_m"]
+    assert errors["/odom"][2] < 0.2 * min(
+        errors["freezing the pose"][2], errors["holding the velocity"][2]
+    )
     for shown in (text, page):
+        verdict = (
+            f"After 5 s without its aid (the reference), /odom is off by {errors['/odom'][2]:.2f} m"
+        )
+        assert 0 < shown.index(verdict) < shown.index("AOE") < shown.index("The RMS position error")
         assert f"{scores['gyro']['mean']['raw']['aoe']:.2f} / " in shown
-    assert page.count("src=") == page.count('src="data:image/png;base64,') == 1
+    assert page.count("src=") == page.count('src="data:image/png;base64,') == 4
 
 
 def test_a_recordings_name_stays_text_in_the_page():

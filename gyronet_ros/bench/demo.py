@@ -1,6 +1,7 @@
 """`gyronet demo`: a recording through all the real nodes, scored on what they published."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from nav_msgs.msg import Odometry
@@ -9,32 +10,39 @@ from tqdm import tqdm
 
 from gyronet_ros.bench.harness import Harness
 from gyronet_ros.errors import GyronetError
-from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import ImuSeries
+from gyronet_ros.nodes import wire
+from gyronet_ros.nodes.aid_names import replayed_topics
 
 
 @dataclass(frozen=True)
 class Published:
     clean: ImuSeries
     attitude: ImuSeries
-    odometry: PoseSeries
+    stamps: np.ndarray
+    odometry: np.ndarray  # Rows of its numbers.
     log: str
 
 
 def replay_through_nodes(
-    source: str, topic: str, model: str, rate: float, samples: int
+    source: str, topic: str, model: str, rate: float, samples: int, aid: Path | None
 ) -> Published:
     with Harness() as harness:
         nodes = [
             harness.start(name, {"model": model}) for name in ("gyro_node", "displacement_node")
         ]
-        nodes.append(harness.start("ekf_node", {}))
+        aids = ",".join(replayed_topics(str(aid or "")))
+        nodes.append(harness.start("ekf_node", {"aids": aids}))
         clean, attitude = (harness.record(Imu, name) for name in ("imu/clean", "imu/attitude"))
         odometry = harness.record(Odometry, "odom")
         harness.wait_ready(*nodes)
-        wait_for = "imu/raw imu/clean imu/clean imu/clean imu/displacement imu/attitude odom"
+        wait_for = (
+            "imu/raw imu/clean imu/clean imu/clean imu/displacement imu/attitude odom " + aids
+        )
         parameters = {"recording": source, "bag_topic": topic, "rate": rate, "wait_for": wait_for}
-        replay = harness.start("replay_node", parameters | {"cameras": False})
+        replay = harness.start(
+            "replay_node", parameters | {"cameras": False, "aids": str(aid or "")}
+        )
         harness.wait_ready(replay)
         with tqdm(desc="replaying", total=samples, unit=" samples", mininterval=1.0) as progress:
             while replay.popen.poll() is None:
@@ -44,5 +52,5 @@ def replay_through_nodes(
         log = "".join(node.output() for node in nodes)
         if not odometry.data or any(node.popen.poll() is not None for node in nodes):
             raise GyronetError(f"the nodes gave no odometry. They said: {log}{replay.output()}")
-        poses = PoseSeries.usable(odometry.stamps(), np.asarray(odometry.poses()))
-        return Published(clean.imu(), attitude.imu(), poses, log)
+        numbers = np.array([wire.odometry_numbers(data) for data in odometry.data])
+        return Published(clean.imu(), attitude.imu(), odometry.stamps(), numbers, log)

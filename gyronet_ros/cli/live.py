@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
 
 from gyronet_ros.bench import offline
+from gyronet_ros.bench.outage import Outage
 from gyronet_ros.cli.options import PATH, Input, references_option
+from gyronet_ros.ekf.geodesy import LocalPlane
 from gyronet_ros.errors import RecordingError
+from gyronet_ros.evaluation.error_series import ErrorSeries
 from gyronet_ros.evaluation.gyro_evaluation import ATTITUDE, CLEAN, RAW, gyro_tables, score_gyro
 from gyronet_ros.evaluation.tables import Table
-from gyronet_ros.evaluation.trajectory_metrics import Comparison
 from gyronet_ros.files import refuse_overwriting
-from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.stream import StreamGuard, longest_run
 from gyronet_ros.models.backends import DEVICES
 from gyronet_ros.models.choice import ModelChoice
-from gyronet_ros.recordings.referenced import Referenced
+from gyronet_ros.recordings.aids import read_aid, reference_aid
 
 PARTS = ("sample", "offline", "nodes", "high-rate", "soak")
 
@@ -27,6 +29,7 @@ PARTS = ("sample", "offline", "nodes", "high-rate", "soak")
 @click.option("--model", help="Default: euroc for a recording, demo for the simulated flight")
 @click.option("--topic", default="", help="The IMU's topic, in a bag that has several")
 @references_option
+@click.option("--aid", type=PATH, help="A VIO's poses, as a table; default: the reference")
 @click.option("--rate", type=click.FloatRange(0.1, 20), default=3.0, help="Speed of the replay")
 @click.option("-o", "--output", type=PATH, default="demo_output", help="The folder for the plot")
 def demo(
@@ -34,28 +37,40 @@ def demo(
     model: str | None,
     topic: str,
     references: tuple[str, ...],
+    aid: Path | None,
     rate: float,
     output: Path,
 ) -> None:
-    """Replay a recording through the real nodes, on loopback; print and plot their errors."""
+    """Replay a recording through the real nodes, on loopback, and take their aid away for 10 s."""
     from gyronet_ros.bench.demo import replay_through_nodes
     from gyronet_ros.evaluation.plots import flight_figure, save_figure
 
     model, source = model or ("euroc" if source else "demo"), source or "sim:0"
     reading = Input(topic=topic)
     opened = reading.open(source)
-    refuse_overwriting([output / "demo.png"], [*opened.files(), *references])
+    refuse_overwriting([output / "demo.png"], [*opened.files(), *references, aid])
     scored = bool(references or opened.reference())
     recording = next(reading.referenced([opened], references)) if scored else None
     raw = recording.imu if recording else longest_run(StreamGuard().run([opened.imu()]))
-    published = replay_through_nodes(source, topic, model, rate, len(raw))
+    readings = (
+        read_aid(aid, LocalPlane())
+        if aid
+        else list(reference_aid(recording).readings)
+        if recording
+        else []
+    )
+    outage = Outage.amid(readings) if readings else None
+    with TemporaryDirectory() as folder:
+        table = outage.write(readings, Path(folder, "aid.tum")) if outage else None
+        published = replay_through_nodes(source, topic, model, rate, len(raw), table)
     for line in published.log.splitlines():
         if "[INFO]" not in line and "nothing on" not in line and "waiting for" not in line:
             click.echo(line, err=True)
     click.echo(
         f"{opened.name}: {len(published.clean)} of {len(raw)} samples came out on /imu/clean\n"
     )
-    gyro, paths = None, {"/odom": published.odometry.positions}
+    gyro, paths = None, {"/odom": published.odometry[:, :3]}
+    bridging = outage.covers(published.stamps) if outage else None
     if recording:
         streams = {RAW: raw, CLEAN: published.clean, ATTITUDE: published.attitude}
         if not all(len(each) for each in streams.values()):
@@ -68,25 +83,16 @@ def demo(
         }
         gyro = score_gyro(recording, rates, {})
         click.echo(gyro_tables([gyro])[0].text())
-        paths = _show_odometry(recording, published.odometry)
+        assert outage
+        reference = recording.truth[recording.known]
+        series = ErrorSeries.of(published.stamps, published.odometry, reference, bridging)
+        paths, scores = outage.scored(series, published.odometry[reference.at(published.stamps)[1]])
+        bridging = series.bridging
+        click.echo(scores.text())
     else:
         click.echo("the recording has no ground truth, so the trajectory is plotted but not scored")
-    save_figure(flight_figure(opened.name, gyro, paths), output / "demo.png")
+    save_figure(flight_figure(opened.name, gyro, paths, bridging), output / "demo.png")
     click.echo(f"plot: {output / 'demo.png'}")
-
-
-def _show_odometry(recording: Referenced, poses: PoseSeries) -> dict[str, np.ndarray]:
-    still = PoseSeries(poses.stamps, 0 * poses.positions, poses.quaternions)
-    compared = {
-        name: Comparison(each, recording.truth[recording.known])
-        for name, each in (("standing still", still), ("/odom", poses))
-    }
-    rows = {name: [each.scores().ate, each.scores().rte5] for name, each in compared.items()}
-    click.echo(Table("From the IMU alone", ["ATE, m", "RTE5, m"], rows).text())
-    return {
-        "truth": compared["/odom"].truth.positions,
-        "/odom": compared["/odom"].aligned_positions(),
-    }
 
 
 @click.command()

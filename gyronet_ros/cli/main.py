@@ -10,7 +10,8 @@ from gyronet_ros.cli.calibrating import calibrate
 from gyronet_ros.cli.compiling import compile_ahead
 from gyronet_ros.cli.learning import adapt, train
 from gyronet_ros.cli.live import benchmark, demo
-from gyronet_ros.cli.processing import attitude, correct, odometry
+from gyronet_ros.cli.navigating import odometry
+from gyronet_ros.cli.processing import attitude, correct
 from gyronet_ros.cli.scoring import evaluate, inspect
 from gyronet_ros.cli.study import study
 

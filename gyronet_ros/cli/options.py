@@ -25,6 +25,13 @@ references_option = click.option(
     metavar="TOPIC_OR_FILE",
     help="A pose topic, a TF pair as PARENT:CHILD, or a TUM file; once, or once for each recording",
 )
+aid_mountings_option = click.option(
+    "--aid-mounting",
+    "aid_mountings",
+    multiple=True,
+    metavar="POSE",
+    help="Each aid's pose in the IMU's frame, as 'x y z roll pitch yaw'; else from the bag's TF",
+)
 data_option = click.option(
     "--data", type=PATH, envvar="GYRONET_DATA", help="The folder with the public data sets"
 )
@@ -42,14 +49,18 @@ class Input(Units):
         self, recordings: Sequence[Recording], references: Sequence[str]
     ) -> Iterator[Referenced]:
         """One in memory at a time."""
-        count = len(recordings)
-        if len(references) not in (0, 1, count):
-            raise SettingError(f"give --reference once, or {count} times: once a recording")
-        each = references if len(references) > 1 else [next(iter(references), "")] * count
+        each = one_for_each(references, len(recordings), "--reference", "recording")
         return (
             load_referenced(recording, reference, self)
             for recording, reference in zip(recordings, each, strict=True)
         )
+
+
+def one_for_each(values: Sequence[str], count: int, option: str, thing: str) -> Sequence[str]:
+    """An option that is left out, given once for all, or given once for each."""
+    if len(values) not in (0, 1, count) or (values and not count):
+        raise SettingError(f"give {option} once, or {count} times: once for each {thing}")
+    return values if len(values) > 1 else [next(iter(values), "")] * count
 
 
 def files_of(recordings: Iterable[Recording]) -> list[Path]:

@@ -1,4 +1,4 @@
-"""`gyronet correct`, `attitude` and `odometry`: the nodes' work, on a recording."""
+"""`gyronet correct` and `attitude`: gyro_node's work, on a recording."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -9,11 +9,6 @@ import click
 import numpy as np
 
 from gyronet_ros.cli.options import PATH, Input, settings_options
-from gyronet_ros.displacement.remounting import RemountingSettings
-from gyronet_ros.ekf.filter import WARM_UP
-from gyronet_ros.ekf.odometer import Odometer
-from gyronet_ros.ekf.settings import EkfSettings
-from gyronet_ros.errors import RecordingError
 from gyronet_ros.files import refuse_overwriting
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.gyro.series import AttitudeLog
@@ -22,7 +17,7 @@ from gyronet_ros.models.backends import BackendSettings
 from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.recordings import bag_writer
 from gyronet_ros.recordings.bags import BagRecording
-from gyronet_ros.recordings.text_files import write_attitudes, write_imu_csv, write_tum
+from gyronet_ros.recordings.text_files import write_attitudes, write_imu_csv
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +68,7 @@ def correct(
     if cleaner.recentred:
         logger.info("the gyro's bias is not the one that the model saw; the first rest's is used")
     doubts = [doubt, cleaner.doubt * (not track_bias), recording.sign_problem(reading.to_si[-1])]
-    _conclude(f"{count} samples", output, guard, doubts)
+    conclude(f"{count} samples", output, guard, doubts)
 
 
 @click.command()
@@ -94,49 +89,10 @@ def attitude(
     if sign_problem:
         attitudes = (each._replace(ok=False) for each in attitudes)
     count = write_attitudes(output, attitudes)
-    _conclude(f"{count} attitudes", output, guard, [*log.findings.values(), sign_problem])
+    conclude(f"{count} attitudes", output, guard, [*log.findings.values(), sign_problem])
 
 
-@click.command()
-@click.argument("source", metavar="RECORDING")
-@click.option("-o", "--output", type=PATH, required=True, help="The trajectory, as a TUM file")
-@click.option("--imu-yaml", type=PATH, help="The IMU's noise, in Kalibr's format")
-@settings_options("remounting", RemountingSettings)
-@settings_options("models", ModelChoice)
-@settings_options("backend", BackendSettings)
-@settings_options("reading", Input)
-def odometry(
-    source: str,
-    output: Path,
-    imu_yaml: Path | None,
-    remounting: RemountingSettings,
-    models: ModelChoice,
-    backend: BackendSettings,
-    reading: Input,
-) -> None:
-    """Estimate a recording's trajectory from its IMU alone, as the three nodes would."""
-    recording = reading.open(source)
-    refuse_overwriting([output], [*recording.files(), *models.files(), imu_yaml])
-    settings = EkfSettings().with_kalibr(imu_yaml) if imu_yaml else EkfSettings()
-    model, guard = models.load_displacement(backend), StreamGuard(reading)
-    odometer = Odometer(models.load_gyro(backend), model, settings, remounting)
-
-    def poses() -> Iterator[tuple[int, np.ndarray]]:
-        found = False
-        for stamp in odometer.run(guard.run(recording.chunks())):
-            found = True
-            yield stamp, odometer.ekf.odometry()[:7]
-        if not found:
-            raise RecordingError(
-                f"{source} ends within the {WARM_UP / 1e9:g} s that the start takes"
-            )
-
-    count = write_tum(output, poses())
-    doubts = [*odometer.warnings(), recording.sign_problem(reading.to_si[-1])]
-    _conclude(f"{count} poses", output, guard, doubts)
-
-
-def _conclude(written: str, output: Path, guard: StreamGuard, doubts: Iterable[str]) -> None:
+def conclude(written: str, output: Path, guard: StreamGuard, doubts: Iterable[str]) -> None:
     for problem in filter(None, [*doubts, *guard.problems()]):
         logger.warning("%s", as_option(problem))
     logger.info("wrote %s to %s", written, output)

@@ -8,20 +8,26 @@ import click
 from gyronet_ros.cli.options import (
     PATH,
     Input,
+    aid_mountings_option,
     data_option,
     files_of,
+    one_for_each,
     references_option,
     settings_options,
 )
+from gyronet_ros.ekf.geodesy import LocalPlane
 from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.errors import RecordingError, SettingError
 from gyronet_ros.evaluation.gyro_evaluation import evaluate_gyro
 from gyronet_ros.evaluation.inspection import inspect_recording, write_kalibr
 from gyronet_ros.evaluation.odometry_evaluation import evaluate_odometry
+from gyronet_ros.evaluation.outages import evaluate_outages
 from gyronet_ros.evaluation.report import Report
 from gyronet_ros.files import refuse_overwriting, replacing
 from gyronet_ros.models.backends import BackendSettings
 from gyronet_ros.models.choice import ModelChoice
+from gyronet_ros.models.vehicle import load_lesson
+from gyronet_ros.recordings.aids import open_aid, reference_aid
 from gyronet_ros.recordings.bags import AmbiguousTopicError
 from gyronet_ros.recordings.formats import open_recording
 from gyronet_ros.training.config import config_file, find_recordings, load_config
@@ -32,6 +38,14 @@ logger = logging.getLogger(__name__)
 @click.command()
 @click.argument("sources", metavar="[RECORDING]...", nargs=-1)
 @references_option
+@click.option(
+    "--aid",
+    "aid_names",
+    multiple=True,
+    metavar="FILE_OR_TOPIC",
+    help="Whose outages are scored; once, or once for each recording. Default: the reference",
+)
+@aid_mountings_option
 @click.option("--test-split", metavar="CONFIG", help="Score the test recordings of this config")
 @data_option
 @click.option("--json", "json_path", type=PATH, help="Write the scores here too")
@@ -42,6 +56,8 @@ logger = logging.getLogger(__name__)
 def evaluate(
     sources: tuple[str, ...],
     references: tuple[str, ...],
+    aid_names: tuple[str, ...],
+    aid_mountings: tuple[str, ...],
     test_split: str | None,
     data: Path | None,
     json_path: Path | None,
@@ -50,12 +66,16 @@ def evaluate(
     backend: BackendSettings,
     reading: Input,
 ) -> None:
-    """Score the gyro, and odometry if the model has that part, against a reference."""
-    paths = [*sources, *find_recordings(load_config(test_split).test, data)]
+    """Score the gyro against a reference; and odometry and outages, given a model or an aid."""
+    config = load_config(test_split)
+    paths = [*sources, *find_recordings(config.test, data)]
     if not paths:
         raise SettingError("name the recordings to score, or a --test-split")
     opened = [reading.open(path) for path in paths]
-    inputs = [*files_of(opened), *references, *models.files(), config_file(test_split)]
+    names = aid_names or ([] if sources else _present(config.test_aids, data))
+    aids = one_for_each(names, len(paths), "--aid", "recording")
+    mountings = one_for_each(aid_mountings, len(paths), "--aid-mounting", "recording")
+    inputs = [*files_of(opened), *references, *aids, *models.files(), config_file(test_split)]
     refuse_overwriting([json_path, html_path], inputs)
     gyro_model = models.load_gyro(backend)
     model = models.load_displacement(backend) if models.offers_displacement else None
@@ -63,18 +83,40 @@ def evaluate(
     report.folders = [
         Path(path).absolute().parent.name if Path(path).exists() else "simulated" for path in paths
     ]
-    for recording in reading.referenced(opened, references):
+    lesson = load_lesson(models)
+    each = zip(reading.referenced(opened, references), opened, aids, mountings, strict=True)
+    for recording, source, name, mounting in each:
         logger.info("scoring %s", recording.name)
+        aid = open_aid(name, source, mounting, LocalPlane()) if name else None
         report.gyro.append(evaluate_gyro(recording, gyro_model))
-        if model:
+        if aid or model or lesson:
             recording.require_positions()
-            odometer = Odometer(gyro_model, model)
-            report.odometry.append(evaluate_odometry(recording, odometer))
+        if model:
+            report.odometry.append(evaluate_odometry(recording, Odometer(gyro_model, model)))
+        if aid or model or lesson:
+            aided = Odometer(
+                gyro_model, model, aids=[aid or reference_aid(recording)], lesson=lesson
+            )
+            try:
+                report.outages.append(evaluate_outages(recording, aided))
+            except RecordingError as error:
+                if aid:
+                    raise
+                logger.warning("%s", error)
     click.echo(report.text())
     for path, content in ((json_path, report.json), (html_path, report.html)):
         if path:
             with replacing(path) as draft:
                 draft.write_text(content(), encoding="utf-8")
+
+
+def _present(patterns: tuple[str, ...], data: Path | None) -> list[str]:
+    """A config's aids. Without them the test split is still worth scoring."""
+    try:
+        return find_recordings(patterns, data)
+    except SettingError as error:
+        logger.warning("%s. The reference stands in for the aid", error)
+        return []
 
 
 @click.command()

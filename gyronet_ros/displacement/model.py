@@ -9,9 +9,11 @@ import numpy as np
 from gyronet_ros.displacement.kernel import CompiledResNet
 from gyronet_ros.displacement.net2 import Net2
 from gyronet_ros.displacement.novelty import Familiarity
-from gyronet_ros.displacement.windows import WindowSpec
+from gyronet_ros.displacement.windows import BODY_FRAME, WindowSpec
 from gyronet_ros.errors import ModelError
+from gyronet_ros.imu.samples import GRAVITY
 
+REMOUNTED = np.radians(1.3)  # 1 sigma
 MIN_SIGMA = 0.01  # m
 
 
@@ -37,6 +39,16 @@ class DisplacementModel:
         """Calibrated, in m, along the axes of the network's frame."""
         spread = np.exp(2 * np.minimum(log_sigma, 5.0)) + self.sigma_floor**2
         return np.asarray(self.sigma_scale * np.sqrt(spread))
+
+    @property
+    def offset_sigma(self) -> float:
+        """In m: what an IMU that has been taken off and put back may add to each displacement."""
+        if self.spec.frame != BODY_FRAME or "linear_slopes" not in self.net1:
+            return 0.0
+        by_force = (
+            self.net1["linear_slopes"].reshape(3, -1, self.spec.channels).sum(axis=1)[:2, 3:5]
+        )
+        return float(GRAVITY * REMOUNTED * np.linalg.norm(by_force, 2))
 
     def backend(self) -> Backend:
         """Runs it once, so that a model that doesn't fit its card fails now and not in flight."""

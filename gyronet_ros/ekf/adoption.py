@@ -18,7 +18,8 @@ KEPT = np.diag(np.full(4, np.inf))
 
 
 class Adoption:
-    def __init__(self, state: EkfState, tracker: AttitudeTracker, gate: float) -> None:
+    def __init__(self, state: EkfState, tracker: AttitudeTracker, gate: float, aided: bool) -> None:
+        self._aided = aided  # Then what is adopted stays in doubt: the aid will tell.
         self._state, self._tracker, self._gate = state, tracker, gate
         self._exposure = np.zeros(3)  # s for which each axis has been vertical.
         self.anchor()
@@ -74,6 +75,7 @@ class Adoption:
         state.accel_scale = tracker.accel_scale
         state.part(ACCEL_BIAS)[:] = (error + weight) / state.accel_scale - weight
         state.block(ACCEL_BIAS)[:] = covariance + np.eye(3) * FORCE_FLOOR**2
+        state.block(ACCEL_BIAS)[:] += self._aided * np.outer(change, change)
         return length(change)
 
     def _heading_error(self) -> float:

@@ -1,41 +1,50 @@
 """The stochastic-cloning EKF: what to fuse, when, and what to do when nothing fits."""
 
 from collections import Counter, deque
+from collections.abc import Sequence
 
 import numpy as np
 
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
 from gyronet_ros.ekf import output
 from gyronet_ros.ekf.adoption import Adoption
+from gyronet_ros.ekf.aid import Aid
+from gyronet_ros.ekf.aiding import LATENESS, Aiding
+from gyronet_ros.ekf.clones import Clones
+from gyronet_ros.ekf.displacement_update import DisplacementUpdate
+from gyronet_ros.ekf.odom_frame import OdomFrame
+from gyronet_ros.ekf.odometry_aid import OdometryAid
+from gyronet_ros.ekf.reading import AidSource, Reading
+from gyronet_ros.ekf.remounted import Remounted
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.ekf.standstill import Standstill
-from gyronet_ros.ekf.state import CORE, PERSISTENT, POSITION, EkfState, clone_position
+from gyronet_ros.ekf.state import CORE, PERSISTENT, POSITION, EkfState
+from gyronet_ros.ekf.watch import Fault
 from gyronet_ros.imu.kalman import (
     ACCEL_BIAS,
     ATTITUDE,
     GYRO_BIAS,
     VELOCITY,
-    bias_variance,
     chi_square,
     forget,
-    observe,
     observe_state,
-    unlearn_bias,
     widen,
 )
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.rotations import exp, heading, length, levelled
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity
-from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
+from gyronet_ros.imu.tracker import LONGEST_BRIDGE, AttitudeTracker, TrackerSettings
 
 LEVELLING = SECOND * 9 // 10  # The tilt is the tracker's for this long.
 WARM_UP = SECOND * 5 // 2  # Then the origin is set, and poses come out.
-LATENESS = SECOND // 2  # that a displacement may have
-UNAIDED = 3 * SECOND  # With neither displacements nor rest for this long, the pose runs away.
+UNHELD = 3 * SECOND  # With no aid, displacement or rest for this long, the IMU is on its own.
+SETTLED = 5 * SECOND  # of an aid, after which the filter knows the biases better than the tracker
+TAUGHT_FOR = 60 * SECOND  # for which that lasts
+ACCEL_SHARE = 0.3  # of the velocity's walk against an aid; the rest is put down to the aid.
 INITIAL_TILT, INITIAL_SPEED = 0.08, 1.5  # rad and m/s, 1 sigma
 LOST_SPEED = 30.0  # m/s, 1 sigma: beyond it the linearisation is void, and levelling starts over.
-MAX_DISPLACEMENT = 1e3  # m
+UNSEEN_FORCE = 1.5  # m/s^2, 1 sigma, in a gap
 LOCK_OUT = 15  # rejections in a row
 UNFAMILIAR_SIGMA = 1.5  # m: a displacement this unsure says nothing.
 MAX_BLIND_TIME = 3.0  # s
@@ -47,14 +56,18 @@ BIAS_SHIFT, MODELLED_SHIFT = 1.5e-3, 7e-4  # rad/s between rest and motion, 1 si
 class Ekf:
     stamp: int
     ready: bool
-    _started_at: int
+    started_at: int
     _fused_until: int
     _period: float
     _sample: np.ndarray
     _lag: np.ndarray
 
     def __init__(
-        self, settings: EkfSettings, window: int = SECOND, tracker: TrackerSettings | None = None
+        self,
+        settings: EkfSettings,
+        window: int = SECOND,
+        tracker: TrackerSettings | None = None,
+        aids: Sequence[AidSource] = (),
     ) -> None:
         self.settings = settings
         self.window = window
@@ -72,22 +85,34 @@ class Ekf:
                 settings.persistence,
             ]
         )
-        self._slots = (window + LATENESS) // UPDATE_PERIOD + 1
+        self._offset_sigma = 0.0
+        self._sources, self._by_law = list(aids), False
         self._bias_sigma = np.full(3, settings.initial_gyro_bias)
         self._bias_shift = BIAS_SHIFT
         self._early: deque[Displacement] = deque(maxlen=200)
         self._start(0, np.zeros(6))
 
     @property
-    def aided(self) -> bool:
-        return self.stamp - self._aided_at <= UNAIDED
+    def held(self) -> bool:
+        """Whether anything keeps the velocity from running away."""
+        return self.stamp - self._held_at <= UNHELD
+
+    @property
+    def displaced(self) -> bool:
+        """Whether displacements are coming in."""
+        return self._fused_until > max(self.started_at, self.stamp - SECOND)
 
     @property
     def doubt(self) -> str:
         """Why the position may be further off than its covariance says; empty if it isn't."""
+        if self.aids_in_use:
+            return ""
         if self.blind_time < MAX_BLIND_TIME:
             return self._standstill.doubt
-        return f"the position is uncertain: for {self.blind_time:.0f} s no displacement was usable"
+        return (
+            f"the position is uncertain: {self.blind_time:.0f} s of the way so far had nothing "
+            "but the IMU to go by"
+        )
 
     def push(self, accepted: Accepted) -> None:
         stamp, sample, continuity, _, doubt, _ = accepted
@@ -96,11 +121,9 @@ class Ekf:
         if continuity is Continuity.START:
             self._start(stamp, sample)
         elif before is not None:
-            self.state.rotations[0] = (
-                self.state.rotations[0] @ before.T @ self.tracker.rotation_level_imu
-            )
-            lost = self.tracker.gap_variances[2] + (doubt.attitude_variance if doubt else 0.0)
-            self._start_levelling(stamp, sample, lost)
+            turn = before.T @ self.tracker.rotation_level_imu
+            lost = self.tracker.gap_variances + (doubt.attitude_variance if doubt else 0.0)
+            self._cross_gap(stamp, sample, turn, lost)
         else:
             if doubt:
                 widen(self.state.covariance, ATTITUDE, min(doubt.attitude_variance, 1.0))
@@ -114,32 +137,61 @@ class Ekf:
             if stamp > self.stamp:
                 self._advance(stamp, sample)
             if corrected:
-                self._adopt()
+                with self.frame.easing():
+                    self._adopt()
         while self._early and self._early[0].stamp <= stamp:
             self.fuse(self._early.popleft())
-        if not self.ready and stamp - self._started_at >= WARM_UP:
+        if not self.ready and stamp - self.started_at >= WARM_UP:
             self.set_pose(np.zeros(3), np.eye(3))
             self.ready = True
 
-    def odometry(self) -> np.ndarray:
+    def odometry(self, frame: OdomFrame | None = None) -> np.ndarray:
         """The base frame's pose and twist with their covariances; `output` has the layout."""
         variance = self.settings.gyroscope_noise_density**2 / self._period
-        numbers = output.odometry(self.state, self.mounting, self._sample, variance, self._lag)
+        numbers = output.odometry(
+            self.state, frame or self.frame, self.mounting, self._sample, variance
+        )
+        if self._offset_sigma and not self.aiding.last_used():
+            numbers[output.POSE_COVARIANCE].reshape(6, 6)[:3, :3] += self.remounted.position_spread
         heading_at = output.POSE_COVARIANCE.stop - 1
         numbers[heading_at] = max(numbers[heading_at], self._adoption.heading_variance)
         return numbers
 
-    def clones(self) -> np.ndarray:
-        """Rows of a position and its three sigmas, oldest first."""
-        firsts = [clone_position(self._slot(stamp)) for stamp in self._cloned]
-        rows = [[*self.state.part(at), *self.state.block(at).diagonal() ** 0.5] for at in firsts]
-        return np.reshape(rows, (-1, 6))
+    def aid(self, index: int, reading: Reading) -> None:
+        """At any time: one that is ahead of the IMU waits for it."""
+        self.aiding.add(index, reading, self.stamp)
+        self._fuse_aids()
+
+    def set_aside(self, index: int, fault: Fault) -> None:
+        self.aiding.set_aside(index, fault, self.stamp)
+        self._fuse_aids()
+
+    def acquit(self, index: int, speed: float) -> None:
+        """The aid was right, and the IMU off by that much."""
+        aid = self.aiding.channels[index].aid
+        assert aid
+        aid.acquit(self.stamp)
+        self._doubt_motion(speed)
+
+    def continue_from(self, position: np.ndarray, rotation: np.ndarray) -> None:
+        """The IMU's pose that /odom last gave."""
+        self.frame.lag[:] = 0.0
+        self.frame.ease_from(position, rotation)
+
+    def change_source(self, by_law: bool) -> None:
+        """The displacements to come have errors of their own."""
+        self.state.settle()
+        forget(self.state.covariance, PERSISTENT, CORE - PERSISTENT, 1.0)
+        self.state.mean[PERSISTENT:CORE], self._by_law = 0.0, by_law
+
+    def describe_aid(self, index: int, source: AidSource) -> None:
+        self._sources[index] = source
+        self.aiding.describe(index, source)
 
     def fuse(self, displacement: Displacement) -> None:
         """At any time: one that is ahead of the IMU waits for it."""
-        stamp, vector, covariance, _ = displacement
-        sound = (np.abs(vector) < MAX_DISPLACEMENT).all() and (np.abs(covariance) < 1e12).all()
-        if not sound or stamp % UPDATE_PERIOD:
+        stamp = displacement.stamp
+        if not displacement.sound:
             self.counts["invalid"] += 1
         elif stamp > self.stamp:
             while self._early and self._early[-1].stamp >= stamp:  # Time went back.
@@ -147,9 +199,16 @@ class Ekf:
             self._early.append(displacement)
         elif stamp <= self._fused_until or stamp < self.stamp - LATENESS:
             self.counts["late"] += 1
-        elif self._cloned and stamp - self.window >= self._cloned[0]:
+        elif self.clones.stamps and stamp - self.window >= self.clones.stamps[0]:
             self._fused_until = stamp
             self.counts[self._update(displacement)] += 1
+
+    def mount(self, mounting: Mounting) -> None:
+        self.mounting = mounting
+
+    def expect_offset(self, sigma: float) -> None:
+        """What a remounted IMU would add to each displacement, in m."""
+        self._offset_sigma = sigma
 
     def expect_bias(self, sigma: np.ndarray) -> None:
         """What a gyro model leaves of the bias, 1 sigma, whenever that becomes known."""
@@ -172,6 +231,8 @@ class Ekf:
         what has an infinite variance stays as it is."""
         known = np.zeros((4, 4)) if known is None else known
         given = np.isfinite(known.diagonal())
+        self.frame.merge()
+        self.aiding.interrupt()
         rotation = self.state.rotations[0] @ self.mounting.rotation_base_imu.T
         turn = exp(np.array([0.0, 0.0, heading(rotation_world_base @ rotation.T) * given[3]]))
         arm = rotation @ self.mounting.imu_in_base
@@ -179,23 +240,46 @@ class Ekf:
         self.state.move_world(turn, position + turn @ arm, known)
         if given[3]:
             self._adoption.anchor()
-        self._lag[given[:3]] = 0.0
+        self.frame.lag[given] = 0.0
         if given[:2].all():
             self.blind_time = 0.0
 
     def _start(self, stamp: int, sample: np.ndarray) -> None:
-        self.state = EkfState(self._slots)
+        # An aid's reading may be late by its own delay too.
+        span = max(self.window, SECOND * bool(self._sources)) + LATENESS
+        self.state = EkfState(span // UPDATE_PERIOD + 1, len(self._sources))
+        self.clones, self.frame = Clones(self.state), OdomFrame(self.state)
+        self.remounted = Remounted(self.state)
+        self.aiding = Aiding(self._sources, self.state, self.clones)
+        self.aids_in_use: list[Aid] = []
         self.state.block(GYRO_BIAS)[:] = np.diag(self._bias_sigma**2)
         forget(self.state.covariance, ACCEL_BIAS, 3, self.settings.initial_accel_bias)
-        forget(self.state.covariance, PERSISTENT, 3, 1.0)
-        self.stamp = self._started_at = self._fused_until = stamp
-        self._aided_at = self._moving_at = stamp - 2 * UNAIDED
+        forget(self.state.covariance, PERSISTENT, CORE - PERSISTENT, 1.0)
+        self.stamp = self.started_at = self._fused_until = stamp
+        self._held_at = self._moving_at = stamp - 2 * UNHELD
+        self._taught_at = stamp - TAUGHT_FOR
+        self.misfit = 0.0  # The last displacement's chi-square.
         self._period = 0.005
-        self._lag = np.zeros(3)
-        self._adoption = Adoption(self.state, self.tracker, self.settings.gate)
+        self._expect_noise(0.0, 0.0)
+        self._adoption = Adoption(self.state, self.tracker, self.settings.gate, bool(self._sources))
         self.ready = False
         self.blind_time = 0.0  # s, since the pose was set, in which the network was of no help
         self._start_levelling(stamp, sample)
+
+    def _cross_gap(
+        self, stamp: int, sample: np.ndarray, turn: np.ndarray, lost: np.ndarray
+    ) -> None:
+        """`lost` is what the gap adds to the attitude's variances."""
+        state, gap = self.state, (stamp - self.stamp) / SECOND
+        if gap > LONGEST_BRIDGE or lost[:2].max() > INITIAL_TILT**2 or not self.aiding.last_used():
+            state.rotations[0] = state.rotations[0] @ turn
+            self._start_levelling(stamp, sample, float(lost[2]))
+            return
+        state.glide(gap, turn, UNSEEN_FORCE)
+        state.block(ATTITUDE)[:] += np.diag(lost)
+        self.stamp, self._sample = stamp, sample
+        self.clones.stamps.clear()
+        self.aiding.interrupt()
 
     def _start_levelling(
         self, stamp: int, sample: np.ndarray, heading_variance: float = 0.0
@@ -212,15 +296,24 @@ class Ekf:
         forget(state.covariance, VELOCITY, 3, min(speed, LOST_SPEED / 4))
         state.part(VELOCITY)[:] = 0.0
         self.stamp, self._sample, self._levelled_at = stamp, sample, stamp + LEVELLING
-        self._cloned: deque[int] = deque(maxlen=self._slots)
+        self.clones.stamps.clear()
+        self.aiding.interrupt()
         self._standstill = Standstill(self.settings.gate)
-        self._rejections, self.at_rest = 0, False
+        self.rejections, self.at_rest = 0, False
 
     def _advance(self, stamp: int, sample: np.ndarray) -> None:
         period = (stamp - self.stamp) / SECOND
         mean = 0.5 * (self._sample + sample)
         if stamp > self._levelled_at:
+            waiting = self._sources and not (self.held or self.aiding.last_used())
+            before = self.frame.pose()[0] if waiting else None
             self.state.propagate(mean, period, self._noise)
+            if (
+                before is not None
+            ):  # Until the first aid, a pose that stays beats one that runs away.
+                self.frame.origin += before - self.frame.pose()[0]
+            self.clones.integrate(mean, period)
+            self.frame.advance(period, self.at_rest)
         else:
             rotation = self.state.rotations[0] @ exp(
                 (mean[:3] - self.state.part(GYRO_BIAS)) * period
@@ -236,19 +329,38 @@ class Ekf:
         if not self.state.block(VELOCITY).trace() < LOST_SPEED**2:
             self._start_levelling(self.stamp, self._sample)
             return
-        self.state.clone(self._slot(self.stamp))
-        self._cloned.append(self.stamp)
+        self.clones.add(self.stamp)
+        self._fuse_aids()
         was_at_rest, was_smooth = self.at_rest, self._standstill.smooth
         self.at_rest = self._update_at_rest()
         if was_at_rest and not self.at_rest:
-            self._standstill.leave_rest(self.state)
+            with self.frame.easing():
+                self._standstill.leave_rest(self.state)
         if was_smooth and not self._standstill.smooth:  # Shaking and warming shift a gyro's bias.
             missing = self._bias_shift**2 - self.state.block(GYRO_BIAS).diagonal().max()
             widen(self.state.covariance, GYRO_BIAS, max(0.0, missing))
-        if self.settings.catch_up and not self.at_rest:
-            self._lag *= np.exp(-UPDATE_PERIOD / SECOND / self.settings.catch_up)
-        if self.ready and not self.aided:
+        if self.ready and not self.held:
             self.blind_time += UPDATE_PERIOD / SECOND
+
+    def _fuse_aids(self) -> None:
+        if not self._sources:
+            return
+        for aid, error in self.aiding.due(self.stamp, self.held, self.tracker.window.quiet):
+            # What an aid tells of the time before its last steps is not motion.
+            stamps = self.clones.stamps
+            if not self.aids_in_use:
+                self.frame.drop_lag()
+            since = aid.anchored_since if isinstance(aid, OdometryAid) else stamps[-1]
+            self._correct(error, self.clones.slot(min(max(since, stamps[0]), stamps[-1])))
+            self._held_at = self.stamp
+            self._expect_noise(aid.noise.accel**0.5, aid.noise.gyro**0.5)
+        self.aids_in_use = self.aiding.in_use(self.stamp)
+        if self.aiding.moving(self.stamp):
+            self._moving_at = self.stamp
+
+    def _expect_noise(self, accel: float, gyro: float) -> None:
+        self._noise[0] = max(self.settings.accelerometer_noise_density, ACCEL_SHARE * accel)
+        self._noise[2] = max(self.settings.gyroscope_noise_density, gyro)
 
     def _update_at_rest(self) -> bool:
         """A smooth cruise is as quiet as a rest, so the filter and the network must agree."""
@@ -257,20 +369,30 @@ class Ekf:
         standstill.follow(state, window)
         still = tracker.at_rest and self.stamp - self._moving_at > LATENESS
         resting = still and standstill.allows_rest(state, window)
-        if resting or (tracker.at_rest and standstill.smooth):
+        if resting or (
+            tracker.at_rest and standstill.smooth and not self.aiding.moving(self.stamp)
+        ):
             variance = tracker.rate_variance * SECOND / UPDATE_PERIOD  # Windows overlap.
             for axis, rate in enumerate((window.mean[:3] - state.part(GYRO_BIAS)).tolist()):
                 observe_state(state.covariance, error, GYRO_BIAS + axis, rate, variance)
-        resting &= self.ready or self._fused_until > self._started_at
+        resting &= self.ready or self._fused_until > self.started_at
         if resting:
             standstill.observe_rest(state, error)
-        if resting or standstill.observe_glide(state, window, error) or standstill.inertial:
-            self._aided_at, self._rejections = self.stamp, 0
+        gliding = not (resting or self.aids_in_use) and standstill.observe_glide(
+            state, window, error
+        )
+        if resting or gliding or standstill.inertial:
+            self._held_at, self.rejections = self.stamp, 0
         if error.any():
             self._correct(error)
         return resting
 
     def _adopt(self) -> None:
+        if any(self.stamp - aid.watch.since > SETTLED for aid in self.aids_in_use):
+            self._taught_at = self.stamp
+            self._adoption.anchor()
+        if self.stamp - self._taught_at < TAUGHT_FOR:
+            return
         rate, force = self._adoption.gyro_bias(), self._adoption.accel_error(self.ready)
         self._adoption.heading()
         if rate or force:
@@ -279,75 +401,52 @@ class Ekf:
             self._doubt_motion((force + GRAVITY * tilt / 2) * UNNOTICED_FOR, tilt)
 
     def _update(self, displacement: Displacement) -> str:
-        settings, state = self.settings, self.state
         stamp, vector, covariance, _ = displacement
-        variances, axes = np.linalg.eigh(covariance)
-        if not 0.0 < variances[0] <= variances[2] < 1e12:
-            return "invalid"
         if length(vector) > 0.1 and chi_square(vector, covariance) > 9.0:
-            self._moving_at = stamp
+            self._moving_at = stamp if not self.aids_in_use else self._moving_at
         elif self.at_rest:  # The rest says the same, and without the network's offset.
             return "at rest"
-        elif self._standstill.inertial:
+        elif self._standstill.inertial and not self._by_law:
             return "gliding"
-        if variances[2] > UNFAMILIAR_SIGMA**2:
+        if not self.aids_in_use and np.linalg.eigvalsh(covariance)[2] > UNFAMILIAR_SIGMA**2:
             self.blind_time += UPDATE_PERIOD / SECOND
-
-        state.settle()
-        start = self._slot(stamp - self.window)
-        middle = self._slot(stamp - self.window // 2)
-        predicted, jacobian = state.displacement(start, self._slot(stamp))
-        whitening = axes.T / np.sqrt(variances)[:, None]
-        # Horizontal only: held-out flights show no lasting error along the vertical.
-        level = state.rotations[1 + start].T * [1.0, 1.0, 0.0] @ state.rotations[1 + middle]
-        persistent = np.sqrt(settings.persistent_share) * axes.T @ level
-        residual = whitening @ (vector - predicted) - persistent @ state.part(PERSISTENT)
-        jacobian = whitening @ jacobian
-        jacobian[:, PERSISTENT:CORE] = persistent
-        spread = jacobian @ state.covariance @ jacobian.T + np.eye(3)
-        if chi_square(residual, spread) > settings.gate:
+        update = DisplacementUpdate(
+            self.state, self.clones, displacement, self.window, self.settings, not self._by_law
+        )
+        self.misfit = update.chi_square
+        if self.misfit > self.settings.gate:
             if self._standstill.gliding:
                 return "gliding"
-            self._reject(length(vector - predicted))
+            self._reject(update.miss)
             return "rejected"
-        error, up = np.zeros(len(state.mean)), state.rotations[0][2]
-        unknown = bias_variance(state.covariance, up)
-        for row, value in zip(jacobian, residual, strict=True):
-            observe(state.covariance, error, row, value, settings.overlap_inflation)
-        unlearn_bias(state.covariance, error, up, unknown)
-        self._correct(error)
-        self._aided_at, self._rejections = self.stamp, 0
+        if self._by_law and self.aids_in_use:  # It would teach itself its own errors.
+            self.rejections = 0
+            return "checked"
+        self._correct(update.fused())
+        if (error := self.remounted.weigh(self._offset_sigma)) is not None:
+            self._correct(error)
+        self._held_at, self.rejections = self.stamp, 0
         return "fused"
 
-    def _correct(self, error: np.ndarray) -> None:
-        """What moves the oldest clone is news about the past, not motion: the output lags it."""
-        self.state.correct(error)
-        if self.settings.catch_up:
-            oldest = clone_position(self._slot(self._cloned[0]))
-            self._lag += error[oldest : oldest + 3]
+    def _correct(self, error: np.ndarray, pinned: int | None = None) -> None:
+        """The clone `pinned` keeps its pose on /odom; or else the last place that an aid gave."""
+        if pinned is None and (aid := self.aiding.last_used()):
+            pinned = self.clones.slot(self.clones.stamps[0]) if self.aids_in_use else aid.slot
+        with self.frame.easing():
+            if pinned is not None:
+                self.frame.pin(pinned, error)
+            self.state.correct(error)
 
     def _reject(self, miss: float) -> None:
-        """A filter that is unaided, or keeps disagreeing, may be the one that is wrong."""
-        self._rejections += 1
-        if self._rejections < LOCK_OUT and self.aided:
+        """A filter that nothing holds, or that keeps disagreeing, may be the one that is wrong."""
+        self.rejections += 1
+        if self.aids_in_use or (self.rejections < LOCK_OUT and self.held):
             return
         self.counts["lock-out"] += 1
-        self.blind_time += self._rejections * UPDATE_PERIOD / SECOND
-        self._rejections = 0
-        self._doubt_motion(miss * SECOND / self.window, min(0.03 * miss, 0.3))
+        self.blind_time += self.rejections * UPDATE_PERIOD / SECOND
+        self.rejections = 0
+        self._doubt_motion(miss * SECOND / self.window)
         widen(self.state.covariance, GYRO_BIAS, min(0.003 * miss, 0.03) ** 2)
 
-    def _doubt_motion(self, speed: float, tilt: float) -> None:
-        """Widen the velocity and the attitude by these sigmas."""
-        covariance, since = self.state.covariance, self.stamp - 2 * self.window
-        # A wrong velocity has been moving the clones too, each for as long as it had.
-        effect = np.zeros((len(covariance), 3))
-        effect[VELOCITY : VELOCITY + 3] = np.eye(3)
-        clones = [(clone_position(self._slot(stamp)), stamp) for stamp in self._cloned]
-        for first, stamp in [(POSITION, self.stamp), *clones]:
-            effect[first : first + 3] = np.eye(3) * (stamp - since) / SECOND
-        covariance += effect @ effect.T * speed**2
-        widen(covariance, ATTITUDE, tilt**2)
-
-    def _slot(self, stamp: int) -> int:
-        return stamp // UPDATE_PERIOD % self._slots
+    def _doubt_motion(self, speed: float, tilt: float | None = None) -> None:
+        self.clones.doubt_motion(self.stamp, 2 * self.window, speed, tilt)

@@ -1,11 +1,16 @@
 """The three nodes in one loop, for recordings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from gyronet_ros.displacement.estimator import DisplacementEstimator, Prediction
 from gyronet_ros.displacement.model import DisplacementModel
 from gyronet_ros.displacement.remounting import RemountingSettings
+from gyronet_ros.ekf.aiding import LATENESS
 from gyronet_ros.ekf.filter import Ekf
+from gyronet_ros.ekf.journal import Journal
+from gyronet_ros.ekf.learner import Lesson
+from gyronet_ros.ekf.navigator import Navigator
+from gyronet_ros.ekf.reading import Reading, RecordedAid
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.gyro.model import GyroModel
@@ -17,46 +22,82 @@ class Odometer:
     def __init__(
         self,
         gyro_model: GyroModel | None,
-        model: DisplacementModel,
+        model: DisplacementModel | None,
         settings: EkfSettings | None = None,
         remounting: RemountingSettings | None = None,
+        aids: Sequence[RecordedAid] = (),
+        lesson: Lesson | None = None,
     ) -> None:
-        self.gyro_model = gyro_model
         self.cleaner = ImuCleaner(gyro_model)
-        self.estimator = DisplacementEstimator(model, remounting=remounting)
-        self.ekf = Ekf(settings or EkfSettings(), round(model.spec.window * SECOND))
+        self.estimator = DisplacementEstimator(model, remounting=remounting) if model else None
+        window = model.spec.window if model else lesson.window if lesson else 1.0
+        sources = [aid.source for aid in aids]
+        ekf = Ekf(settings or EkfSettings(), round(window * SECOND), aids=sources)
+        ekf.expect_offset(model.offset_sigma if model else 0.0)
         if gyro_model:
-            self.ekf.expect_bias(self.cleaner.bias_sigma)
-        self.predictions: list[Prediction] = []  # Those that the last sample completed.
-        self._last_doubts = [""] * 3
-        self._judged_at = 0
+            ekf.expect_bias(self.cleaner.bias_sigma)
+        self.navigator, self.journal = Navigator(ekf, lesson), Journal()
+        self._readings = [iter(aid.readings) for aid in aids]
+        self._next = [next(each, None) for each in self._readings]
+        # What the last sample brought.
+        self.accepted: Accepted | None = None
+        self.predictions: list[Prediction] = []
+        self.readings: list[tuple[int, Reading]] = []
+        self._last_doubts = [""] * 4
+        self._judged_at, self.has_been_ready = 0, False
         self.windows = self.unfamiliar_windows = 0
+
+    @property
+    def ekf(self) -> Ekf:
+        return self.navigator.ekf
 
     def run(self, stream: Iterable[Accepted]) -> Iterator[int]:
         """Yields each stamp for which `ekf.odometry()` has a pose."""
         guard = StreamGuard()  # The later nodes judge /imu/clean for themselves.
         for clean in self.cleaner.run(stream):
             for accepted in guard.push(clean.stamp, clean.sample):
-                if not accepted.usable:
-                    continue
-                accepted = self.cleaner.shift.undone(accepted)
-                self.ekf.push(accepted)
-                self.predictions = self.estimator.push(accepted)
-                for prediction in self.predictions:
-                    self.ekf.fuse(prediction.displacement)
-                    self.windows += 1
-                    self.unfamiliar_windows += self.estimator.novelty > 1.0
-                if not 0 <= accepted.stamp - self._judged_at < SECOND:
-                    self._judged_at = accepted.stamp
-                    self._note_doubts()
-                if self.ekf.ready:
-                    yield accepted.stamp
+                if accepted.usable:
+                    self._step(self.cleaner.shift.undone(accepted))
+                    if self.ekf.ready:
+                        self.has_been_ready = True
+                        yield accepted.stamp
+
+    def feed(self, navigator: Navigator, displacements: bool = True, aids: bool = True) -> None:
+        """Give it what the last sample brought."""
+        assert self.accepted
+        navigator.push(self.accepted)
+        for prediction in self.predictions if displacements else ():
+            navigator.fuse(prediction.displacement)
+        for index, reading in self.readings if aids else ():
+            navigator.aid(index, reading)
 
     def warnings(self) -> list[str]:
         """What the nodes' diagnostics would have said: the last doubt of each estimator."""
         self._note_doubts()
-        return [doubt for doubt in (*self._last_doubts, self.estimator.doubt) if doubt]
+        own = self.estimator.doubt if self.estimator else ""
+        return [doubt for doubt in (*self._last_doubts, own, *self.journal.problems()) if doubt]
+
+    def _step(self, accepted: Accepted) -> None:
+        self.accepted, self.readings = accepted, list(self._due(accepted.stamp))
+        if self.estimator:
+            self.predictions = self.estimator.push(accepted)
+            self.windows += len(self.predictions)
+            self.unfamiliar_windows += len(self.predictions) * (self.estimator.novelty > 1.0)
+        self.feed(self.navigator)
+        if not 0 <= accepted.stamp - self._judged_at < SECOND // 5:
+            self._judged_at = accepted.stamp
+            self._note_doubts()
+            if self._readings and self.ekf.ready:
+                self.journal.note(self.ekf)
+
+    def _due(self, now: int) -> Iterator[tuple[int, Reading]]:
+        for index, readings in enumerate(self._readings):
+            while (reading := self._next[index]) and reading.stamp <= now:
+                self._next[index] = next(readings, None)
+                if reading.stamp >= now - LATENESS:
+                    yield index, reading
 
     def _note_doubts(self) -> None:
-        doubts = self.cleaner.doubt, self.cleaner.tracker.doubt, self.ekf.doubt
+        ekf = self.ekf
+        doubts = self.cleaner.doubt, self.cleaner.tracker.doubt, ekf.doubt, ekf.remounted.doubt
         self._last_doubts = [new or old for new, old in zip(doubts, self._last_doubts, strict=True)]

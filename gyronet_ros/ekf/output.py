@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from gyronet_ros.ekf.odom_frame import OdomFrame
 from gyronet_ros.ekf.state import CORE, POSITION, EkfState
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.kalman import ATTITUDE, GYRO_BIAS, VELOCITY, add, place, widen
 from gyronet_ros.imu.mounting import Mounting
-from gyronet_ros.imu.rotations import apply, product, quaternion, skew
+from gyronet_ros.imu.rotations import apply, exp, product, quaternion, skew
 
 # The 85 numbers of a nav_msgs/Odometry, in its order.
 POSE, POSE_COVARIANCE, TWIST, TWIST_COVARIANCE = (
@@ -19,16 +20,18 @@ VARIANCE_FLOOR = 1e-9  # Keeps a covariance invertible at the moment when the po
 
 
 def odometry(
-    state: EkfState, mounting: Mounting, gyro: np.ndarray, gyro_variance: float, lag: np.ndarray
+    state: EkfState, frame: OdomFrame, mounting: Mounting, gyro: np.ndarray, gyro_variance: float
 ) -> np.ndarray:
-    """The position is `lag` short of the filter's, and its covariance allows for that."""
+    """Its covariance allows for how far the pose is from the filter's own."""
     return _odometry(
         state.rotations[0],
         state.mean,
         state.covariance,
         gyro,
         gyro_variance,
-        lag,
+        frame.angle,
+        frame.origin,
+        frame.lag,
         mounting.rotation_base_imu,
         mounting.imu_in_base,
     )
@@ -41,21 +44,26 @@ def _odometry(
     covariance: np.ndarray,
     gyro: np.ndarray,
     gyro_variance: float,
+    angle: float,
+    origin: np.ndarray,
     lag: np.ndarray,
     rotation_base_imu: np.ndarray,
     imu_in_base: np.ndarray,
 ) -> np.ndarray:
     rotation_base_world = product(rotation_base_imu, rotation_world_imu.T.copy())
-    rotation_world_base = rotation_base_world.T.copy()
-    arm = apply(rotation_world_base, imu_in_base)
+    turn = exp(np.array((0.0, 0.0, angle - lag[3])))
+    rotation_odom_base = product(turn, rotation_base_world.T.copy())
+    arm = apply(rotation_odom_base, imu_in_base)
+    own = mean[POSITION : POSITION + 3]
+    position = apply(exp(np.array((0.0, 0.0, angle))), own) + origin - lag[:3]
     velocity = mean[VELOCITY : VELOCITY + 3]
     rate = apply(rotation_base_imu, gyro[:3] - mean[GYRO_BIAS : GYRO_BIAS + 3])
     speed = apply(rotation_base_world, velocity) + apply(skew(imu_in_base), rate)
 
     jacobian = np.zeros((12, CORE))
-    place(jacobian, 0, POSITION, np.eye(3))
-    place(jacobian, 0, ATTITUDE, skew(arm))
-    place(jacobian, 3, ATTITUDE, np.eye(3))
+    place(jacobian, 0, POSITION, turn)
+    place(jacobian, 0, ATTITUDE, product(skew(arm), turn))
+    place(jacobian, 3, ATTITUDE, turn)
     place(jacobian, 6, VELOCITY, rotation_base_world)
     place(jacobian, 6, ATTITUDE, product(rotation_base_world, skew(velocity)))
     place(jacobian, 6, GYRO_BIAS, product(skew(-imu_in_base), rotation_base_imu))
@@ -65,10 +73,12 @@ def _odometry(
     spread = product(jacobian, product(jacobian, core).T.copy())
 
     result = np.empty(85)
-    result[3], result[4], result[5], result[6] = quaternion(rotation_world_base)
+    result[3], result[4], result[5], result[6] = quaternion(rotation_odom_base)
+    apart = position - own
+    spread[5, 5] += (angle - lag[3]) ** 2
     for axis in range(3):
-        result[axis] = mean[POSITION + axis] - arm[axis] - lag[axis]
-        add(spread[axis, :3], lag, lag[axis])
+        result[axis] = position[axis] - arm[axis]
+        add(spread[axis, :3], apart, apart[axis])
         result[43 + axis], result[46 + axis] = speed[axis], rate[axis]
     for row in range(6):
         for column in range(row + 1):

@@ -7,6 +7,7 @@ import numpy as np
 from gyronet_ros.displacement.estimator import DisplacementEstimator
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
 from gyronet_ros.ekf.filter import Ekf
+from gyronet_ros.ekf.reading import AidSource, Kind, Reading
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.imu.plausibility import Doubt
@@ -32,11 +33,12 @@ def rehearse_estimator(estimator: DisplacementEstimator) -> None:
 
 
 def rehearse_ekf(settings: EkfSettings) -> None:
-    ekf = Ekf(settings, 2 * UPDATE_PERIOD)
+    ekf = Ekf(settings, 2 * UPDATE_PERIOD, aids=[AidSource("")])
     ekf.expect_bias(np.full(3, 1e-6))
     for accepted in _rehearsal(SECONDS):
         ekf.push(accepted)
         ekf.fuse(Displacement(accepted.stamp, np.zeros(3), np.eye(3), np.eye(3)))
+        ekf.aid(0, Reading(accepted.stamp, Kind.POSE, np.eye(7)[6]))
     ekf.odometry()
 
 

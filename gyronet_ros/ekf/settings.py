@@ -32,9 +32,6 @@ class EkfSettings(Settings):
         0.15, 0.0, 0.99, "Share of a displacement's variance that stays, fixed to the IMU's axes"
     )
     persistence: float = number(300.0, 1.0, 1e6, "How long that part stays, s")
-    catch_up: float = number(
-        25.0, 0.0, 1e6, "Time over which the output takes in a correction of the past path, s"
-    )
     gate: float = number(16.27, 1.0, 1e6, "Chi-square above which a displacement is rejected")
 
     def with_kalibr(self, path: Path) -> "EkfSettings":

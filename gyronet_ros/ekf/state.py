@@ -1,18 +1,19 @@
 """The EKF's mean and covariance, and the linear algebra on them.
 
 The error state is attitude (in the world frame), gyro bias, velocity, accelerometer bias,
-position and the displacements' persistent error; then an attitude and a position for each clone.
+position and the displacements' persistent error; then an attitude and a position for each clone,
+and for each aid's anchor; then a remounted IMU's offset, and each aid's calibration.
 """
 
 import numpy as np
 
 from gyronet_ros.imu.compiled import compiled, vectorised
 from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, GYRO_BIAS, VELOCITY, add, place, widen
-from gyronet_ros.imu.rotations import apply, exp, length, product, skew
+from gyronet_ros.imu.rotations import apply, exp, heading, length, product, skew
 from gyronet_ros.imu.samples import GRAVITY
 
 POSITION, PERSISTENT, CORE = 12, 15, 18
-CLONE = 6
+CLONE, AID_CALIBRATION = 6, 10
 
 
 def clone_position(slot: int) -> int:
@@ -21,15 +22,21 @@ def clone_position(slot: int) -> int:
 
 
 class EkfState:
-    def __init__(self, clones: int) -> None:
-        size = CORE + CLONE * clones
+    def __init__(self, clones: int, aids: int = 0) -> None:
+        self.clones, self.aids, poses = clones, aids, clones + aids
+        self.offset = CORE + CLONE * poses  # Where the offset of a remounted IMU begins.
+        size = self.offset + 3 + AID_CALIBRATION * aids
         self.mean = np.zeros(size)  # Laid out like the error state; the attitudes are apart.
-        self.rotations = np.tile(np.eye(3), (1 + clones, 1, 1))  # The present, then the clones.
+        self.rotations = np.tile(np.eye(3), (1 + poses, 1, 1))  # The present comes first.
+        self.inertial = np.zeros((2, 3))  # A position and a velocity that are never corrected.
         self.covariance = np.zeros((size, size))
         # What the clones' cross terms are still owed: they are needed at 20 Hz, not per sample.
         self.transition = np.eye(CORE)
         self.accel_scale = 1.0  # By which the force reads too high. It is not estimated here.
-        self.positions = [POSITION, *map(clone_position, range(clones))]
+        self.positions = [POSITION, *map(clone_position, range(poses))]
+
+    def aid_calibration(self, index: int) -> int:
+        return len(self.mean) - AID_CALIBRATION * (index + 1)
 
     def part(self, first: int) -> np.ndarray:
         return self.mean[first : first + 3]
@@ -45,8 +52,29 @@ class EkfState:
         if self.accel_scale != 1.0:
             sample = np.concatenate((sample[:3], sample[3:] / self.accel_scale))
         _propagate(
-            self.rotations[0], self.mean, self.covariance, self.transition, sample, period, noise
+            self.rotations[0],
+            self.mean,
+            self.inertial,
+            self.covariance,
+            self.transition,
+            sample,
+            period,
+            noise,
         )
+
+    def glide(self, period: float, turn: np.ndarray, force: float) -> None:
+        """Across a gap in which the IMU has turned so, with an acceleration of that sigma."""
+        self.settle()
+        rotation, velocity = self.rotations[0] @ turn, self.part(VELOCITY).copy()
+        steered = exp(np.array([0.0, 0.0, heading(rotation @ self.rotations[0].T)])) @ velocity
+        self.rotations[0], self.part(VELOCITY)[:] = rotation, steered
+        self.part(POSITION)[:] += 0.5 * period * (velocity + steered)
+        position, speed = (slice(first, first + 3) for first in (POSITION, VELOCITY))
+        self.covariance[position] += period * self.covariance[speed]
+        self.covariance[:, position] += period * self.covariance[:, speed]
+        effect = np.zeros((len(self.mean), 3))
+        effect[position], effect[speed] = 0.5 * period**2 * np.eye(3), period * np.eye(3)
+        self.covariance += force**2 * effect @ effect.T
 
     def clone(self, slot: int) -> None:
         self.settle()
@@ -64,13 +92,33 @@ class EkfState:
         return rotation_start_world @ change, jacobian
 
     def correct(self, error: np.ndarray) -> None:
-        _correct(self.rotations, self.mean, self.covariance, error)
+        _correct(self.rotations, self.mean, self.covariance, error, self.clones)
 
-    def move_world(self, turn: np.ndarray, origin: np.ndarray, known: np.ndarray) -> None:
+    def carry_heading(self, heading_at: int, error: np.ndarray) -> None:
+        """Before `correct`: what it does for the IMU's heading, for that of an aid's frame.
+
+        Or noisy corrections of the velocity and the tilt would pass for manoeuvres, which show it.
+        """
+        turned, covariance = np.zeros(len(error)), self.covariance
+        clones = [first - 3 for first in self.positions[1 : 1 + self.clones]]
+        firsts = np.array([ATTITUDE, VELOCITY, *clones, *self.positions])
+        turned[firsts], turned[firsts + 1] = -error[firsts + 1], error[firsts]
+        cross = covariance[heading_at] - covariance[ATTITUDE + 2]
+        cross += 0.5 * (cross[heading_at] - cross[ATTITUDE + 2]) * turned
+        added = np.outer(turned, cross)
+        covariance += added + added.T
+
+    def move_world(
+        self,
+        turn: np.ndarray,
+        origin: np.ndarray,
+        known: np.ndarray,
+        doubt: np.ndarray | None = None,
+    ) -> None:
         """Turn the world about the vertical through the IMU, and move the IMU to `origin`.
 
         The present heading and position get the (4, 4) covariance `known`, but for those whose
-        variance there is infinite: they keep what they have.
+        variance there is infinite: they keep what they have, and get `doubt` as a further error.
         """
         self.settle()
         positions = self.positions
@@ -87,17 +135,21 @@ class EkfState:
             freedom[first : first + 3, :3] = np.eye(3) * (first != VELOCITY)
             self.part(first)[:] = arm + origin * (first != VELOCITY)
         self.rotations[:] = turn @ self.rotations
-        given = np.isfinite(known.diagonal())
+        given, doubted = (
+            np.isfinite(known.diagonal()),
+            freedom @ (np.zeros(4) if doubt is None else doubt),
+        )
         freedom, known = freedom[:, given], known[given][:, given]
         change -= freedom @ change[[POSITION, POSITION + 1, POSITION + 2, ATTITUDE + 2]][given]
         moved = change @ self.covariance @ change.T + freedom @ known @ freedom.T
-        self.covariance[:] = 0.5 * (moved + moved.T)
+        self.covariance[:] = 0.5 * (moved + moved.T) + np.outer(doubted, doubted)
 
 
 @compiled
 def _propagate(
     rotation: np.ndarray,
     mean: np.ndarray,
+    inertial: np.ndarray,
     covariance: np.ndarray,
     owed: np.ndarray,
     sample: np.ndarray,
@@ -115,6 +167,8 @@ def _propagate(
     velocity, position = mean[VELOCITY : VELOCITY + 3], mean[POSITION : POSITION + 3]
     add(position, velocity + 0.5 * gain, period)
     add(velocity, gain, 1.0)
+    add(inertial[0], inertial[1] + 0.5 * gain, period)
+    add(inertial[1], gain, 1.0)
     kept = np.exp(-period / noise[6])
     add(mean[PERSISTENT:CORE], mean[PERSISTENT:CORE], kept - 1.0)
 
@@ -181,7 +235,7 @@ def _clone(rotations: np.ndarray, mean: np.ndarray, covariance: np.ndarray, slot
 
 @vectorised
 def _correct(
-    rotations: np.ndarray, mean: np.ndarray, covariance: np.ndarray, error: np.ndarray
+    rotations: np.ndarray, mean: np.ndarray, covariance: np.ndarray, error: np.ndarray, clones: int
 ) -> None:
     """Apply an estimated error, and carry the covariance over to the new mean.
 
@@ -193,6 +247,8 @@ def _correct(
         for index in range(len(rotations) + 1):
             attitude = ATTITUDE if index < 2 else CORE + CLONE * (index - 2)
             moved = attitude + 3 if index >= 2 else (VELOCITY if index else POSITION)
+            if index >= 2 + clones:  # An anchor moves with the vehicle; its heading is the aid's.
+                attitude = ATTITUDE
             for axis in range(3):
                 after, before = (axis + 1) % 3, (axis + 2) % 3
                 row = covariance[moved + axis]

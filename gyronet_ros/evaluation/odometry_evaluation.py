@@ -11,21 +11,15 @@ from gyronet_ros.displacement.tuning import Tuner
 from gyronet_ros.ekf import output
 from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.errors import RecordingError
+from gyronet_ros.evaluation.error_series import ErrorSeries
 from gyronet_ros.evaluation.tables import Scores, Table, mean_scores
 from gyronet_ros.evaluation.trajectory_metrics import Comparison
-from gyronet_ros.imu import rotations
 from gyronet_ros.imu.poses import PoseSeries
-from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
+from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import StreamGuard
 from gyronet_ros.recordings.referenced import Referenced
 
-TRUTH, STILL, STRAPDOWN, NETWORK, FILTER = (
-    "truth",
-    "standing still",
-    "strapdown",
-    "network",
-    "/odom",
-)
+TRUTH, STILL, NETWORK, FILTER = "truth", "standing still", "network", "/odom"
 
 
 @dataclass(frozen=True)
@@ -34,12 +28,14 @@ class OdometryResult:
     scores: Scores
     coverage: dict[str, float]
     paths: dict[str, np.ndarray]  # By method, and the truth: positions aligned at the start.
+    series: ErrorSeries
 
 
 def evaluate_odometry(
     recording: Referenced, odometer: Odometer, tuner: Tuner | None = None
 ) -> OdometryResult:
     """The truth reaches the estimator only through a `tuner`."""
+    assert odometer.estimator
     stamps, outputs, displacements, attitudes = [], [], [], []
     for stamp in odometer.run(StreamGuard().run([recording.imu])):
         for prediction in odometer.predictions:
@@ -60,7 +56,6 @@ def evaluate_odometry(
     filtered = PoseSeries(np.array(stamps), odometry[:, :3], odometry[:, 3:7])
     estimates = {
         STILL: PoseSeries(filtered.stamps, 0 * filtered.positions, filtered.quaternions),
-        STRAPDOWN: _strapdown(recording.imu, odometer, filtered),
         NETWORK: _chained(displacements, np.array(attitudes), odometer.ekf.window),
         FILTER: filtered,
     }
@@ -72,7 +67,13 @@ def evaluate_odometry(
     coverage["unfamiliar"] = 100 * odometer.unfamiliar_windows / odometer.windows
     paths = {name: compared[name].aligned_positions() for name in (NETWORK, FILTER)}
     paths[TRUTH] = compared[FILTER].truth.positions
-    return OdometryResult(recording.name, scores, coverage, paths)
+    return OdometryResult(
+        recording.name,
+        scores,
+        coverage,
+        paths,
+        ErrorSeries.of(filtered.stamps, odometry, reference),
+    )
 
 
 def odometry_tables(results: Sequence[OdometryResult]) -> list[Table]:
@@ -98,19 +99,6 @@ def odometry_tables(results: Sequence[OdometryResult]) -> list[Table]:
             {key: [f"{x:.1f}" for x in (*row, np.mean(row))] for key, row in coverage.items()},
         ),
     ]
-
-
-def _strapdown(imu: ImuSeries, odometer: Odometer, start: PoseSeries) -> PoseSeries:
-    """Double integration from the filter's first attitude, with the fixed gyro calibration."""
-    imu = imu[imu.stamps >= start.stamps[0]]
-    gyro = (
-        odometer.gyro_model.fixed_calibration.apply(imu.gyro) if odometer.gyro_model else imu.gyro
-    )
-    attitudes = start.rotations[0] * Rotation.from_matrix(rotations.integrate(imu.seconds, gyro))
-    periods = np.gradient(imu.seconds)[:, None]
-    velocities = np.cumsum((attitudes.apply(imu.accel) - [0, 0, GRAVITY]) * periods, axis=0)
-    poses = PoseSeries(imu.stamps, np.cumsum(velocities * periods, axis=0), attitudes.as_quat())
-    return poses.at(start.stamps)[0]
 
 
 def _chained(

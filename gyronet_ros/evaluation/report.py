@@ -3,14 +3,23 @@
 import base64
 import io
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import escape
 from itertools import zip_longest
 from typing import Any
 
+from gyronet_ros.evaluation import verdict
 from gyronet_ros.evaluation.attitude_suite import suite_table
 from gyronet_ros.evaluation.gyro_evaluation import GyroResult, gyro_tables
 from gyronet_ros.evaluation.odometry_evaluation import OdometryResult, odometry_tables
+from gyronet_ros.evaluation.outages import (
+    LENGTHS,
+    OutageResult,
+    outage_tables,
+    pooled,
+    share_inside,
+)
 from gyronet_ros.evaluation.tables import Table, mean_scores
 
 MOST_COLUMNS = 20  # With more recordings, only JSON has the scores of each.
@@ -24,6 +33,19 @@ class Report:
     gyro: list[GyroResult] = field(default_factory=list)
     odometry: list[OdometryResult] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)  # That each of `gyro` lies in.
+    outages: list[OutageResult] = field(default_factory=list)
+
+    def verdict(self) -> list[str]:
+        sentences = [
+            verdict.gyro_verdict(self.gyro) if self.gyro else "",
+            verdict.odometry_verdict(self.odometry) if self.odometry else "",
+            verdict.outage_verdict(self.outages) if self.outages else "",
+        ]
+        return list(filter(None, sentences))
+
+    def metrics(self) -> dict[str, str]:
+        odometry = verdict.ODOMETRY_METRICS if self.odometry or self.outages else {}
+        return verdict.GYRO_METRICS | odometry | (verdict.OUTAGE_METRICS if self.outages else {})
 
     def tables(self) -> list[Table]:
         gyro = gyro_tables(self.gyro) if self.gyro else []
@@ -31,10 +53,12 @@ class Report:
             scores = [result.scores for result in self.gyro]
             table = suite_table(list(zip(self.folders, scores, strict=True)))
             gyro = [table] if len(self.gyro) > MOST_COLUMNS else [*gyro, table]
-        return gyro + (odometry_tables(self.odometry) if self.odometry else [])
+        odometry = odometry_tables(self.odometry) if self.odometry else []
+        return gyro + odometry + (outage_tables(self.outages) if self.outages else [])
 
     def text(self) -> str:
-        return "\n".join(table.text() for table in self.tables())
+        metrics = [f"{name}: {meaning}" for name, meaning in self.metrics().items()]
+        return "\n".join([*self.verdict(), "", *(each.text() for each in self.tables()), *metrics])
 
     def json(self) -> str:
         content: dict[str, Any] = {}
@@ -47,15 +71,24 @@ class Report:
                 }
         for index, result in enumerate(self.odometry):
             content["odometry"]["recordings"][index]["coverage_percent"] = result.coverage
+        if self.outages:
+            content["outages"] = {
+                "lengths_s": LENGTHS,
+                "rms_error_m": pooled(self.outages),
+                "inside_3_sigma_percent": share_inside(self.outages),
+                "recordings": [
+                    {"name": x.name, "aid": x.aid, "rms_error_m": pooled([x]), "aided": x.aided}
+                    for x in self.outages
+                ],
+            }
         return json.dumps(content, indent=2) + "\n"
 
     def html(self) -> str:
-        from gyronet_ros.evaluation.plots import flight_figure
-
         parts = [
             '<!doctype html><html lang="en"><meta charset="utf-8">',
             f"<title>{escape(self.title)}</title>",
             f"<style>{STYLE}</style><h1>{escape(self.title)}</h1>",
+            *(f"<p><b>{escape(sentence)}</b></p>" for sentence in self.verdict()),
         ]
         for table in self.tables():
             parts.append(f"<h2>{escape(table.title)}</h2><table>")
@@ -63,11 +96,25 @@ class Report:
                 tag = "td" if index else "th"
                 parts.append(f"<tr>{''.join(f'<{tag}>{escape(x)}</{tag}>' for x in row)}</tr>")
             parts.append("</table>")
-        for gyro, odometry in zip_longest(self.gyro, self.odometry):
-            name, image = (gyro or odometry).name, io.BytesIO()
-            flight_figure(name, gyro, odometry.paths if odometry else None).savefig(
-                image, format="png"
-            )
+        parts.append("<h2>What the metrics mean</h2><dl>")
+        parts += [f"<dt>{escape(x)}</dt><dd>{escape(y)}</dd>" for x, y in self.metrics().items()]
+        parts.append("</dl>")
+        for name, figure in self._figures():
+            image = io.BytesIO()
+            figure.savefig(image, format="png")
             source = f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
             parts.append(f'<p><img alt="{escape(name)}" src="{source}"></p>')
         return "\n".join([*parts, "</html>\n"])
+
+    def _figures(self) -> Iterator[tuple[str, Any]]:
+        from gyronet_ros.evaluation.plots import errors_figure, flight_figure, outage_figure
+
+        if self.outages:
+            yield "outages", outage_figure(LENGTHS, pooled(self.outages))
+        for gyro, odometry in zip_longest(self.gyro, self.odometry):
+            name = (gyro or odometry).name
+            yield name, flight_figure(name, gyro, odometry.paths if odometry else None)
+            if odometry:
+                yield name, errors_figure(f"{name}, from the IMU alone", odometry.series)
+        for each in self.outages:
+            yield each.name, errors_figure(f"{each.name}, aided by {each.aid}", each.series)

@@ -40,4 +40,18 @@ class Mounting:
             raise SettingError(f"the pose {pose.tolist()} is out of range")
         if abs(np.linalg.norm(pose[3:]) - 1) > 0.02:
             raise SettingError(f"the quaternion {pose[3:].tolist()} is not of length 1")
+        return cls.unchecked(pose)
+
+    @classmethod
+    def unchecked(cls, pose: np.ndarray) -> "Mounting":
         return cls(quat2mat(np.roll(pose[3:], 1)), pose[:3].copy())
+
+    def inverse(self) -> "Mounting":
+        return Mounting(self.rotation_base_imu.T.copy(), -self.imu_in_base @ self.rotation_base_imu)
+
+    def then(self, outer: "Mounting") -> "Mounting":
+        """The same pose, in the frame in which `outer` gives this one's base."""
+        rotation = outer.rotation_base_imu
+        return Mounting(
+            rotation @ self.rotation_base_imu, rotation @ self.imu_in_base + outer.imu_in_base
+        )

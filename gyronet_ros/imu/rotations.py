@@ -60,6 +60,13 @@ def exp(rotation_vector: np.ndarray) -> np.ndarray:
 
 
 @compiled
+def log(rotation: np.ndarray) -> np.ndarray:
+    x, y, z, w = quaternion(rotation)
+    sine = max(math.sqrt(x * x + y * y + z * z), 1e-30)
+    return np.array((x, y, z)) * (2.0 * math.atan2(sine, w) / sine)
+
+
+@compiled
 def turn(rotation: np.ndarray, x: float, y: float, z: float) -> None:
     """`rotation @ exp([x, y, z])` in place, by Rodrigues' formula on each row."""
     square = x * x + y * y + z * z

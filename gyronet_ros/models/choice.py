@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 from gyronet_ros.errors import ModelError
 from gyronet_ros.models import tlio
 from gyronet_ros.models.backends import BackendSettings
-from gyronet_ros.models.store import DISPLACEMENT, GYRO, has_part, model_folder, shipped_names
+from gyronet_ros.models.store import (
+    DISPLACEMENT,
+    GYRO,
+    VEHICLE,
+    has_part,
+    model_folder,
+    shipped_names,
+)
 from gyronet_ros.settings import Settings, plain
 
 if TYPE_CHECKING:
@@ -28,7 +35,7 @@ class ModelChoice(Settings):
         found = []
         for name in filter(_is_named, (self.model, self.gyro_model, self.displacement_model)):
             path = model_folder(name, "*")
-            found += [path / GYRO, path / DISPLACEMENT, *tlio.export_files(path)]
+            found += [path / GYRO, path / DISPLACEMENT, path / VEHICLE, *tlio.export_files(path)]
         return found
 
     @property
@@ -37,7 +44,11 @@ class ModelChoice(Settings):
         name = self.gyro_model or self.model
         if not _is_named(name):
             return ""
-        if not self.gyro_model and not has_part(name, GYRO) and _has_displacement(name):
+        if (
+            not self.gyro_model
+            and not has_part(name, GYRO)
+            and (_has_displacement(name) or self.offers_law)
+        ):
             return ""
         return name
 
@@ -52,6 +63,15 @@ class ModelChoice(Settings):
             return _is_named(self.displacement_model)
         return _is_named(self.model) and _has_displacement(self.model)
 
+    @property
+    def offers_law(self) -> bool:
+        return _is_named(self.model) and has_part(self.model, VEHICLE)
+
+    def parts(self) -> dict[str, str]:
+        """The model that each of the trained parts comes from; empty for none."""
+        displacement = (self.displacement_model or self.model) * self.offers_displacement
+        return {GYRO: self.gyro_name, DISPLACEMENT: displacement}
+
     def load_displacement(self, backend: BackendSettings | None = None) -> "DisplacementModel":
         from gyronet_ros.models.displacement import load_displacement_model
 
@@ -63,7 +83,7 @@ class ModelChoice(Settings):
 
 def no_displacement_model() -> ModelError:
     names = ", ".join(shipped_names(DISPLACEMENT))
-    return ModelError(f"odometry needs a model: set model to a folder, or one of {names}")
+    return ModelError(f"odometry needs an aid or a model: set model to a folder, or one of {names}")
 
 
 def _is_named(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Model folders: a `gyro` part, a `displacement` part, or both. See docs/formats.md."""
+"""Model folders: any of a `gyro`, a `displacement` and a `vehicle` part. See docs/formats.md."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ from gyronet_ros.errors import ModelError
 from gyronet_ros.files import MAX_TEXT_BYTES, check_replaceable, real, replacing, shipped
 
 FORMAT_VERSION = 3
-GYRO, DISPLACEMENT = "gyro", "displacement"
+GYRO, DISPLACEMENT, VEHICLE = "gyro", "displacement", "vehicle"
 CARD, WEIGHTS, TORCHSCRIPT = "card.json", "weights.npz", "network.pt"
 FILES = (CARD, WEIGHTS, TORCHSCRIPT)
 MAX_FILE_BYTES = 256 * 2**20

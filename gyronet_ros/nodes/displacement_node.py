@@ -6,6 +6,7 @@ import numpy as np
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
+from std_msgs.msg import Float64
 
 from gyronet_ros.displacement.estimator import DisplacementEstimator
 from gyronet_ros.displacement.remounting import RemountingSettings
@@ -53,6 +54,8 @@ class DisplacementNode(ImuNode):
         self._window = self.create_publisher(Duration, "imu/displacement_window", LATCHED)
         seconds, nanoseconds = divmod(round(model.spec.window * SECOND), SECOND)
         self._window.publish(Duration(sec=seconds, nanosec=nanoseconds))
+        self._offset = self.create_publisher(Float64, "imu/displacement_offset_sigma", LATCHED)
+        self._offset.publish(Float64(data=model.offset_sigma))
         self._shifts = ShiftListener(self)
         self.listen("imu/clean", InputSettings())
 

@@ -42,7 +42,7 @@ class EkfViews:
         self._poses.append((ekf.stamp, odometry[:7].tobytes()))
         if self._count % POSES_PER_MESSAGE == 0 and self._path.get_subscription_count():
             self._path.publish(wire.path(self._frame.encode(), self._poses))
-        if self._clones and len(clones := ekf.clones()):
+        if self._clones and len(clones := ekf.clones.positions()):
             fields = [
                 PointField(name=name, offset=4 * index, datatype=PointField.FLOAT32, count=1)
                 for index, name in enumerate(CLONE_FIELDS)

@@ -17,6 +17,10 @@ class Finding(NamedTuple):
     text: str
 
 
+def notice(text: str) -> Finding:
+    return Finding(DiagnosticStatus.OK, text)
+
+
 def warning(text: str) -> Finding:
     return Finding(DiagnosticStatus.WARN, text)
 
@@ -53,12 +57,16 @@ class Health:
         self._logged = {kind: at for kind, at in self._logged.items() if now - at < LOG_AGAIN}
         for level, text in found:
             kind = re.sub(r"[\d.]+", "", text)  # A count that grows is still the same finding.
-            if kind not in self._logged:
+            if level == DiagnosticStatus.OK and kind in self._logged:
+                self._logged[kind] = now  # Good news is told once.
+            elif kind not in self._logged:
                 self._logged[kind] = now
                 if level == DiagnosticStatus.ERROR:
                     self._node.get_logger().error(text)
-                else:
+                elif level == DiagnosticStatus.WARN:
                     self._node.get_logger().warning(text)
+                else:
+                    self._node.get_logger().info(text)
         # Last, so that whoever sees a status finds its line in the log.
         message = DiagnosticArray(status=[status])
         message.header.stamp = self._node.get_clock().now().to_msg()

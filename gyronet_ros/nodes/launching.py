@@ -1,7 +1,7 @@
 """What the launch files share. `ros2 launch` may run outside the nodes' virtual environment, so
 nothing here imports numba or rosbags."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from gyronet_ros.errors import SettingError
-from gyronet_ros.models.choice import no_displacement_model
+from gyronet_ros.files import read_yaml
+from gyronet_ros.models.choice import ModelChoice, no_displacement_model
 
 Arguments = Mapping[str, tuple[str, str]]  # name: its default and its meaning
 Remappings = Sequence[tuple[str, str]]
@@ -33,6 +34,11 @@ GYRO_ARGUMENTS: Arguments = {
 }
 ODOMETRY_ARGUMENTS: Arguments = {
     "displacement_model": ("", "The displacement part alone"),
+    "aid": ("", "Topics of a VIO, lidar or wheel odometry, or GNSS, with commas between them"),
+    "aid_mountings": ("", "Each aid's pose in the child frame, with semicolons; else from TF"),
+    "map_frame": ("", "The frame of an absolute aid"),
+    "datum": ("", "The map's origin, 'latitude longitude altitude'; else the first fix"),
+    "save_model": ("", "The folder in which ekf_node/save_model stores what the aids have taught"),
     "remounting": ("", "The IMU's pose in the frame of the model's training IMU"),
     "odom_frame": ("", "The fixed frame"),
     "base_frame": ("", "The child frame"),
@@ -49,6 +55,7 @@ REPLAY_ARGUMENTS: Arguments = {
     "cameras": ("", "false to leave the images out"),
 }
 _SWITCHES = ("use_sim_time", "publish_tf", "loop", "cameras")
+_MODELS = ("model", "gyro_model", "displacement_model")
 _BACKEND = ("model", "backend", "device")
 
 
@@ -90,16 +97,29 @@ def gyro_node(values: Mapping[str, str], **fixed: Any) -> Node:
     return _node("gyro_node", values, names, fixed)
 
 
+def has_network(values: Mapping[str, str]) -> bool:
+    """Whether displacement_node has a model to run."""
+    own = {name: values[name] or _from_file(values, "displacement_node", name) for name in _MODELS}
+    return ModelChoice(**own).offers_displacement
+
+
+def can_navigate(values: Mapping[str, str]) -> bool:
+    aids = values["aid"] or _from_file(values, "ekf_node", "aids")
+    model = values["model"] or _from_file(values, "ekf_node", "model")
+    return bool(aids) or has_network(values) or ModelChoice(model).offers_law
+
+
 def odometry_nodes(values: Mapping[str, str]) -> list[Node]:
     from ament_index_python import get_package_share_directory
 
-    if not (values["model"] or values["displacement_model"] or values["params_file"]):
+    if not can_navigate(values):
         raise no_displacement_model()
     frames = ("odom_frame", "base_frame", "mounting", "publish_tf", "imu_yaml")
-    nodes = [
-        _node("displacement_node", values, (*_BACKEND, "displacement_model", "remounting"), {}),
-        _node("ekf_node", values, frames, {}),
-    ]
+    aiding = ("aids", "aid_mountings", "map_frame", "datum", "save_model")
+    nodes = [_node("ekf_node", {**values, "aids": values["aid"]}, (*frames, *aiding, *_MODELS), {})]
+    if has_network(values):
+        names = (*_BACKEND, "displacement_model", "remounting")
+        nodes.append(_node("displacement_node", values, names, {}))
     if switch(values, "rviz"):
         config = Path(get_package_share_directory("gyronet_ros"), "config", "odometry.rviz")
         nodes.append(Node(package="rviz2", executable="rviz2", arguments=["-d", str(config)]))
@@ -112,9 +132,30 @@ def replay_node(
     """The launch ends with it."""
     if not values["recording"]:
         raise SettingError("set recording:= to a folder, a bag or a file")
-    own, names = {**values, "use_sim_time": ""}, (*REPLAY_ARGUMENTS, "gyro_unit", "accel_unit")
+    own = {**values, "use_sim_time": "", "aids": values.get("aid", "")}
+    names = (*REPLAY_ARGUMENTS, "aids", "gyro_unit", "accel_unit")
     fixed["wait_for"] = wait_for
     return _node("replay_node", own, names, fixed, remappings, on_exit=Shutdown())
+
+
+def _files(values: Mapping[str, str]) -> list[str]:
+    if values["params_file"] and not Path(values["params_file"]).is_file():
+        raise SettingError(f"params_file {values['params_file']} doesn't exist")
+    return [values["params_file"]] if values["params_file"] else []
+
+
+def _from_file(values: Mapping[str, str], node: str, name: str) -> str:
+    """A node's parameter in `params_file`, however deep its namespace is nested there."""
+
+    def found(tree: Any, key: str) -> Iterator[Any]:
+        for child, below in tree.items() if isinstance(tree, dict) else ():
+            if child != "ros__parameters":
+                yield from found(below, str(child))
+            elif key.rpartition("/")[2] in (node, "*", "**") and isinstance(below, dict):
+                yield below.get(name)
+
+    given = [x for file in _files(values) for x in found(read_yaml(Path(file)), "") if x]
+    return str(given[-1]) if given else ""
 
 
 def _node(
@@ -133,16 +174,13 @@ def _node(
             parameters[name] = float(values[name])
         else:  # Text stays text, also a model folder named 2024.
             parameters[name] = ParameterValue(values[name], value_type=str)
-    files = [values["params_file"]] if values["params_file"] else []
-    if files and not Path(files[0]).is_file():
-        raise SettingError(f"params_file {files[0]} doesn't exist")
     return Node(
         package="gyronet_ros",
         executable=executable,
         # Unnamed, its parameters would go under /**, and lose to a file's under /**/NAME.
         name=executable,
         namespace=values["namespace"],
-        parameters=[*files, parameters],
+        parameters=[*_files(values), parameters],
         remappings=[("imu/raw", values["imu_topic"]), *remappings],
         output="screen",
         **options,

@@ -1,4 +1,4 @@
-"""Plays any recording as imu/raw, with /clock, the images and the ground truth."""
+"""Plays any recording as imu/raw, with /clock, the images, the aids and the ground truth."""
 
 import time
 from array import array
@@ -16,6 +16,7 @@ from gyronet_ros.errors import SettingError
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Units
 from gyronet_ros.nodes import wire
+from gyronet_ros.nodes.aid_replay import AidReplay
 from gyronet_ros.nodes.parameters import ReplaySettings
 from gyronet_ros.nodes.runtime import OUTPUT, TICK, LoopNode, run_node
 from gyronet_ros.recordings.base import Frame
@@ -24,7 +25,6 @@ from gyronet_ros.recordings.pacing import paced
 
 CLOCK_PERIOD = 0.02  # s: each /clock message costs every node with use_sim_time a callback.
 SETTLING = 1.0  # s for the subscribers' side of each match
-LAST_STAMP = 2**31 * SECOND
 
 
 class ReplayNode(LoopNode):
@@ -38,6 +38,7 @@ class ReplayNode(LoopNode):
         next(self._recording.chunks())  # An unreadable file fails now, not after the wait.
         self._truth = self._recording.reference()
         self._imu = self.create_publisher(Imu, "imu/raw", OUTPUT)
+        self._aids = AidReplay(self, self._recording, settings.aids)
         self._poses = self.create_publisher(PoseStamped, "ground_truth", OUTPUT)
         self._clock_out = settings.publish_clock and self.create_publisher(Clock, "/clock", 1)
         topics = self._recording.camera_topics() if settings.cameras else []
@@ -78,6 +79,8 @@ class ReplayNode(LoopNode):
         frame, rate = self._recording.imu_frame.encode(), self._settings.rate
         images = self._images(decoder)
         image, pose, count = next(images, None), 0, 0
+        aids = self._aids.messages()
+        aid = next(aids, None)
         due = sent = clocked = time.monotonic()
         for wait, now, stamp, sample in paced(self._recording.rows()):
             due += wait / rate
@@ -86,14 +89,18 @@ class ReplayNode(LoopNode):
             if self.stopping:
                 break
             sent, count = time.monotonic(), count + 1
-            if self._clock_out and sent >= clocked and 0 <= now < LAST_STAMP:
+            if self._clock_out and sent >= clocked and 0 <= now < wire.LAST_STAMP:
                 clocked = sent + CLOCK_PERIOD
                 self._clock_out.publish(Clock(clock=wire.time_of(now)))
                 self.loop.spin_once(timeout_sec=0.0)
             self._imu.publish(
-                wire.bare_imu(min(max(stamp, 0), LAST_STAMP - 1), frame, list(sample))
+                wire.bare_imu(min(max(stamp, 0), wire.LAST_STAMP - 1), frame, list(sample))
             )
             pose = self._publish_truth(pose, now)
+            while aid and aid[0] <= now:
+                if aid[0] > now - SECOND:  # Not what came before the first sample.
+                    aid[1].publish(aid[2])
+                aid = next(aids, None)
             while image and image.stamp <= now:
                 self._publish_image(image)
                 image = next(images, None)

@@ -66,6 +66,8 @@ class LoopNode(Node):
                 description=described(field), read_only=True, dynamic_typing=True
             )
             value = self.declare_parameter(field.name, default, descriptor).value
+            if isinstance(default, str) and isinstance(value, list):  # Of topics, or of mountings.
+                value = ";".join(value) if all(isinstance(x, str) for x in value) else value
             values[field.name] = list(value) if hasattr(value, "typecode") else value
         return kind(**values)
 

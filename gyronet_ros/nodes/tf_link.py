@@ -13,6 +13,7 @@ from tf2_msgs.msg import TFMessage
 
 from gyronet_ros.errors import SettingError
 from gyronet_ros.imu.mounting import Mounting
+from gyronet_ros.imu.static_frames import StaticFrames
 from gyronet_ros.nodes import wire
 
 DYNAMIC = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -28,7 +29,7 @@ class TfLink:
         self._publisher = node.create_publisher(TFMessage, "/tf", 100) if publishes else None
         self._sent: deque[bytes] = deque(maxlen=1000)
         self._rival, self._rival_until = "", 0.0
-        self._buffer = None
+        self._buffer, self.static = None, StaticFrames()
         if looks_up:
             from tf2_ros import Buffer
 
@@ -40,7 +41,8 @@ class TfLink:
 
     def tick(self) -> None:
         """Listen to /tf only once another node publishes it: hearing our own costs a callback."""
-        if not self._listening and self._node.count_publishers("/tf") > bool(self._publisher):
+        own = sum(each.topic_name == "/tf" for each in self._node.publishers)
+        if not self._listening and self._node.count_publishers("/tf") > own:
             self._listening, on_tf = True, partial(self._on_tf, False)
             self._node.create_subscription(TFMessage, "/tf", on_tf, DYNAMIC, raw=True)
 
@@ -72,6 +74,8 @@ class TfLink:
         return None
 
     def _on_tf(self, static: bool, data: bytes) -> None:
+        if static:
+            self.static.add(deserialize_message(data, TFMessage).transforms)
         if not self._buffer and self._frames[1] not in data:
             return
         if any(data.startswith(own[4:], 4) for own in self._sent):

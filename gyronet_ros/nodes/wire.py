@@ -26,6 +26,8 @@ ORIENTATION_COVARIANCE, GYRO_COVARIANCE, ACCEL_COVARIANCE = (
 )
 NO_ORIENTATION = (0.0, 0.0, 0.0, 1.0, -1.0, *[0.0] * 8)
 
+LAST_STAMP = 2**31 * SECOND  # A header holds none from here on.
+
 _LITTLE_ENDIAN = b"\0\1\0\0"
 _SAMPLE = struct.Struct("=6d")
 _STAMP = struct.Struct("<4siI")
@@ -59,8 +61,17 @@ def read_displacement(data: bytes) -> tuple[int, np.ndarray, np.ndarray]:
     )
 
 
+def odometry_numbers(data: bytes) -> np.ndarray:
+    """Of one that `stamped` has made."""
+    frames = 12
+    for _ in range(2):
+        frames += -frames % 4
+        frames += 4 + struct.unpack_from("<I", data, frames)[0]
+    return np.frombuffer(data, "<f8", 85, frames + (4 - frames) % 8)
+
+
 def read_stamp(data: bytes) -> int:
-    seconds, nanoseconds, _ = _STAMP_AND_LENGTH.unpack_from(data)
+    seconds, nanoseconds = struct.unpack_from("<iI" if data[1] & 1 else ">iI", data, 4)
     return int(seconds * SECOND + nanoseconds)
 
 

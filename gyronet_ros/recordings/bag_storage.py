@@ -11,10 +11,12 @@ from unittest.mock import patch
 import apsw
 from rosbags import rosbag1, rosbag2
 from rosbags.rosbag2 import storage_mcap
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from gyronet_ros.errors import RecordingError
+
+TF = "tf2_msgs/msg/TFMessage"
 
 Reader = rosbag1.Reader | rosbag2.Reader
 
@@ -26,14 +28,28 @@ def storage_files(folder: Path) -> list[Path]:
 @cache
 def standard_types(ros1: bool = False) -> Typestore:
     """What we decode is laid out alike in every distribution."""
-    return get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    types = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    if ros1:  # Its store lacks this one.
+        types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
+    return types
 
 
 def decoded(reader: Reader, data: bytes, kind: str) -> Any:
-    if isinstance(reader, rosbag2.Reader):
-        return standard_types().deserialize_cdr(data, kind)
-    kind = kind.replace("tf/msg/tfMessage", "tf2_msgs/msg/TFMessage")
-    return standard_types(ros1=True).deserialize_ros1(data, kind)
+    try:
+        if isinstance(reader, rosbag2.Reader):
+            return standard_types().deserialize_cdr(data, kind)
+        return standard_types(ros1=True).deserialize_ros1(data, _ros2_name(kind))
+    except Exception as error:  # Damage surfaces as the errors of struct, numpy and more.
+        raise RecordingError(f"a {kind} in the bag is damaged ({error})") from error
+
+
+def as_cdr(reader: Reader, data: bytes, kind: str) -> bytes:
+    is_ros2 = isinstance(reader, rosbag2.Reader)
+    return bytes(data if is_ros2 else standard_types().ros1_to_cdr(data, _ros2_name(kind)))
+
+
+def _ros2_name(kind: str) -> str:
+    return kind.replace("tf/msg/tfMessage", TF)
 
 
 @contextmanager

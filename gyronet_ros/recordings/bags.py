@@ -14,7 +14,8 @@ from gyronet_ros.errors import RecordingError
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.sign_check import SignCheck
-from gyronet_ros.recordings.bag_storage import Reader, decoded, reading, storage_files
+from gyronet_ros.imu.static_frames import StaticFrames
+from gyronet_ros.recordings.bag_storage import Reader, as_cdr, decoded, reading, storage_files
 from gyronet_ros.recordings.base import Frame, Recording
 from gyronet_ros.recordings.frame_tree import Links, relative_poses
 
@@ -52,16 +53,16 @@ class BagRecording(Recording):
                 self.types |= {link.topic: link.msgtype for link in reader.connections}
                 for link in reader.connections:
                     counts[link.topic] += link.msgcount
-        self.topic = self._choose(topic, (IMU_TYPE,), "--topic (replay: bag_topic)")
+        self.topic = self.choose(topic, (IMU_TYPE,), "--topic (replay: bag_topic)")
         self._count = counts[self.topic]
-        for _, _, message in self._messages([self.topic]):
+        for _, _, message in self.messages([self.topic]):
             self.imu_frame = message.header.frame_id
             break
         self._frames_seen = [self.imu_frame]
 
     def rows(self) -> Iterator[tuple[int, Sequence[float]]]:
         self._frames_seen = [self.imu_frame]
-        return (self.row(arrival, imu) for _, arrival, imu in self._messages([self.topic]))
+        return (self.row(arrival, imu) for _, arrival, imu in self.messages([self.topic]))
 
     def row(self, arrival: int, imu: Any) -> tuple[int, Sequence[float]]:
         if (frame := imu.header.frame_id) != self._frames_seen[-1]:
@@ -102,15 +103,15 @@ class BagRecording(Recording):
         if pair := re.fullmatch(r"(?:tf:)?/?([^:>]+?)\s*(?::|->)\s*/?([^:>]+)", topic):
             poses = relative_poses(self._links(), pair[1], pair[2])
         else:
-            topic = self._choose(topic, POSE_TYPES, "--reference")
-            poses = _series([(_stamp(each), _pose(each)) for _, _, each in self._messages([topic])])
+            topic = self.choose(topic, POSE_TYPES, "--reference")
+            poses = _series([(_stamp(each), _pose(each)) for _, _, each in self.messages([topic])])
         if len(poses) < 2:
             raise RecordingError(f"{self.path}: {topic} holds fewer than two usable poses")
         return poses
 
     def sign_problem(self, force_sign: float) -> str:
         check = SignCheck("its messages' own orientation")
-        for _, _, imu in islice(self._messages([self.topic]), 0, 400, 10):
+        for _, _, imu in islice(self.messages([self.topic]), 0, 400, 10):
             turn = *_xyz(imu.orientation), imu.orientation.w
             force = force_sign * np.array(_xyz(imu.linear_acceleration))
             check.observe_message(turn, imu.orientation_covariance[0], force)
@@ -120,7 +121,7 @@ class BagRecording(Recording):
         return [topic.lstrip("/") for topic in self.topics((IMAGE_TYPE,))]
 
     def frames(self) -> Iterator[Frame]:
-        for topic, _, image in self._messages(self.topics((IMAGE_TYPE,))):
+        for topic, _, image in self.messages(self.topics((IMAGE_TYPE,))):
             yield Frame(
                 topic.lstrip("/"),
                 _stamp(image),
@@ -133,10 +134,19 @@ class BagRecording(Recording):
                 image.data.tobytes(),
             )
 
+    def static_topics(self) -> list[str]:
+        return [topic for topic in self.topics(TF_TYPES) if topic.endswith("static")]
+
+    def static_frames(self) -> StaticFrames:
+        frames = StaticFrames()
+        for _, _, message in self.messages(self.static_topics()):
+            frames.add(message.transforms)
+        return frames
+
     def _links(self) -> Links:
         parents: dict[str, str] = {}
         rows: defaultdict[str, list[tuple[int, tuple[float, ...]]]] = defaultdict(list)
-        for topic, _, message in self._messages(self.topics(TF_TYPES)):
+        for topic, _, message in self.messages(self.topics(TF_TYPES)):
             for link in message.transforms:
                 child = link.child_frame_id.lstrip("/")
                 parents[child] = link.header.frame_id.lstrip("/")
@@ -146,7 +156,7 @@ class BagRecording(Recording):
     def topics(self, types: Sequence[str]) -> list[str]:
         return sorted(topic for topic, kind in self.types.items() if kind in types)
 
-    def _choose(self, wanted: str | None, types: Sequence[str], option: str) -> str:
+    def choose(self, wanted: str | None, types: Sequence[str], option: str) -> str:
         candidates = self.topics(types)
         fitting = [
             name for name in candidates if not wanted or name.strip("/") == wanted.strip("/")
@@ -162,13 +172,23 @@ class BagRecording(Recording):
             f"It holds: {content or 'nothing'}"
         )
 
-    def _messages(self, topics: Sequence[str]) -> Iterator[tuple[str, int, Any]]:
+    def messages(self, topics: Sequence[str]) -> Iterator[tuple[str, int, Any]]:
+        for reader, link, arrival, data in self._stored(topics):
+            yield link.topic, arrival, decoded(reader, data, link.msgtype)
+
+    def serialized(self, topics: Sequence[str]) -> Iterator[bytes]:
+        """As ROS 2 sends them."""
+        return (
+            as_cdr(reader, data, link.msgtype) for reader, link, _, data in self._stored(topics)
+        )
+
+    def _stored(self, topics: Sequence[str]) -> Iterator[tuple[Reader, Connection, int, bytes]]:
         for file in self._files:
             with reading(file) as reader:
                 links = [link for link in reader.connections if link.topic in topics]
                 # To rosbags, no connections means all of them.
                 for link, arrival, data in reader.messages(links) if links else ():
-                    yield link.topic, arrival, decoded(reader, data, link.msgtype)
+                    yield reader, link, arrival, data
 
 
 def _series(rows: Sequence[tuple[int, tuple[float, ...]]]) -> PoseSeries:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal, InvalidOperation
 from itertools import chain, islice, pairwise
+from statistics import median
 
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.imu.samples import SECOND
@@ -29,12 +30,24 @@ Row = tuple[int, list[str]]
 
 
 def timed_rows(
-    table: Table, times: Sequence[int], values: Sequence[int], unit: str | None = None
+    table: Table,
+    times: Sequence[int],
+    values: Sequence[int],
+    unit: str | None = None,
+    sparse: bool = False,
 ) -> Iterator[tuple[int, list[float]]]:
-    """Stamps, exact to the nanosecond, from one column or from seconds and their fraction."""
+    """Stamps, exact to the nanosecond, from one column or from seconds and their fraction.
+
+    A `sparse` table may have one row a second, and gaps.
+    """
     rows = table.rows([*times, *values])
     head = list(islice(rows, PREAMBLE_LINES))
-    stamp_of = _joining(table, times[1]) if len(times) > 1 else _clock(table, times[0], head, unit)
+    if len(times) > 1:
+        stamp_of = _joining(table, times[1])
+    else:
+        stamp_of = (
+            _sparse_clock(table, times[0], head) if sparse else _clock(table, times[0], head, unit)
+        )
     for number, cells in chain(head, rows):
         stamp = round(stamp_of([_time(table, number, cell) for cell in cells[: len(times)]]))
         if abs(stamp) >= 2**62:
@@ -89,6 +102,15 @@ def _clock(
             cause = "the samples were never stamped; with a column of arrival times, use that one"
         raise RecordingError(f"{table.path}: the time stays at {cell}: {cause}")
     scale = _scale(table, steps, unit)
+    return lambda parts: parts[0] * scale
+
+
+def _sparse_clock(table: Table, column: int, head: list[Row]) -> Callable[[list[Decimal]], Decimal]:
+    """Unless it is named, the unit is the largest that puts the rows at most 2 s apart."""
+    times = sorted({_time(table, number, cells[0]) for number, cells in head})
+    step = median([later - earlier for earlier, later in pairwise(times)] or [Decimal(1)])
+    fitting = [scale for scale in UNITS.values() if step * scale <= 2 * SECOND]
+    scale = UNITS[unit] if (unit := _unit(table, column)) else max(fitting, default=1)
     return lambda parts: parts[0] * scale
 
 

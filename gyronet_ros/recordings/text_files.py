@@ -14,7 +14,7 @@ from gyronet_ros.imu.rotations import quaternion
 from gyronet_ros.recordings.table_times import time_columns, timed_rows
 from gyronet_ros.recordings.tables import Table
 
-_POSE_NAMES = [
+POSE_NAMES = [
     *(f"(p|prsr|t|pos|.*position)?{axis}" for axis in "xyz"),
     *(f"(q|qrs|quat|.*orientation){axis}" for axis in "xyzw"),
 ]
@@ -30,7 +30,7 @@ ASL_IMU_HEADER = (
 def read_poses(path: Path, layout: tuple[int, ...], time_unit: str | None = None) -> PoseSeries:
     """By the header's names, or without one by `layout`."""
     table = Table(path, min_columns=8)
-    named = table.find(_POSE_NAMES)
+    named = table.find(POSE_NAMES)
     times = time_columns(table, named) if named else [0]
     rows = list(timed_rows(table, times, named or layout, time_unit))
     return _poses(path, rows)

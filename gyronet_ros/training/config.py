@@ -21,6 +21,7 @@ class TrainingConfig(Settings):
     recordings: tuple[str, ...] = plain((), "Paths or patterns below the data folder")
     validation: tuple[str, ...] = plain((), "Those of them that are held out in place of the folds")
     test: tuple[str, ...] = plain((), "What `evaluate --test-split` scores; never trained on")
+    test_aids: tuple[str, ...] = plain((), "For each of those, the aid whose outages are scored")
     gyro: dict[str, Any] = plain({}, "Settings of the gyro part")
     displacement: dict[str, Any] = plain({}, "Settings of the displacement part")
 

@@ -14,7 +14,7 @@ PERIOD = 0.001  # s between samples: five times real time
 
 
 class Rig:
-    def __init__(self, harness, nodes=STACK, namespace="", qos=OUTPUT, **parameters):
+    def __init__(self, harness, nodes=STACK, namespace="", qos=OUTPUT, odom="odom", **parameters):
         self.harness, self.namespace, self.parameters = harness, namespace, parameters
         self.nodes = {name: self.start(name) for name in nodes}
         self.diagnostics = harness.record(DiagnosticArray, "/diagnostics")
@@ -27,7 +27,7 @@ class Rig:
         if "displacement_node" in nodes:
             self.displacements = self.record(PoseWithCovarianceStamped, "imu/displacement")
         if "ekf_node" in nodes:
-            self.odom = self.record(Odometry, "odom")
+            self.odom = self.record(Odometry, odom)
         topic = "imu/raw" if "gyro_node" in nodes else "imu/clean"
         self.publisher = harness.node.create_publisher(Imu, f"{namespace}/{topic}", qos)
         harness.wait_ready(*self.nodes.values())
@@ -46,6 +46,20 @@ class Rig:
         messages = ((period, wire.bare_imu(stamp, frame, sample.tolist())) for stamp, sample in imu)
         self.harness.feed(self.publisher, messages)
         self.harness.drain(self.recorders[-1])
+
+    def play_with(self, imu, others, period=PERIOD):
+        """`others` are rows of a stamp at which to send, a publisher, and a message."""
+        waiting = sorted(others, key=lambda row: -row[0])
+
+        def messages():
+            for stamp, sample in imu:
+                yield period, wire.bare_imu(stamp, b"imu_link", sample.tolist())
+                while waiting and waiting[-1][0] <= stamp:
+                    _, publisher, message = waiting.pop()
+                    publisher.publish(message)
+
+        self.harness.feed(self.publisher, messages())
+        self.harness.drain(self.odom)
 
     def status(self, node):
         """Its latest."""

@@ -7,10 +7,12 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 import yaml
+from aided import fixes
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import GetParameters
 from sensor_msgs.msg import Image, Imu
 from support import ROOT, BagBuilder, flight
+from test_aid_commands import CAR, car_bag, in_aids_frame, save_table
 from test_openvins import CAMERAS, CHAIN, ESTIMATOR
 from test_replay import RECORDING, asl_folder
 
@@ -129,6 +131,25 @@ def test_replay_runs_odometry_and_ends_with_the_recording(harness):
     arguments = ("recording:=sim:0:10", "model:=demo", "rate:=3", "use_sim_time:=true")
     assert "Traceback" not in ended(harness, launch(harness, "replay", *arguments))
     assert len(odometry.data) == 1500
+
+
+@pytest.mark.parametrize("given", ["argument", "file"])
+def test_one_line_makes_an_aid_the_whole_set_up(harness, tmp_path, given):
+    (tmp_path / "params.yaml").write_text("ekf_node: {ros__parameters: {aids: [/vio, /fix]}}")
+    argument = "aid:=/vio,/fix" if given == "argument" else f"params_file:={tmp_path}/params.yaml"
+    process = launch(harness, "odometry", argument)
+    harness.node.create_publisher(Odometry, "/vio", OUTPUT)
+    harness.wait(lambda: harness.node.count_subscribers("/vio"), "the aid to be discovered")
+    assert "displacement_node" not in process.output()
+
+
+@pytest.mark.parametrize("kind", ["table", "topics"])
+def test_replay_plays_the_aids_too(harness, tmp_path, kind):
+    in_map = harness.record(Odometry, "odometry/global")
+    aid = "/wheels,/fix" if kind == "topics" else save_table(tmp_path / "a.tum", fixes(CAR))
+    arguments = f"recording:={car_bag(tmp_path / 'bag')}", f"aid:={aid}", "datum:=45 7 0", "rate:=8"
+    assert "aided by /" in ended(harness, launch(harness, "replay", *arguments))
+    np.testing.assert_allclose(in_map.poses()[-1, :3], in_aids_frame(in_map.stamps())[-1], atol=0.4)
 
 
 def test_odometry_without_a_model_lists_the_choices(harness):

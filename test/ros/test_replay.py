@@ -96,7 +96,7 @@ def test_the_demo_scores_what_the_nodes_published(tmp_path):
     }
     raw, clean = (float(rows[name].split("/")[0]) for name in ("raw", "/imu/clean"))
     assert clean < 0.1 * raw
-    assert float(rows["/odom"]) < float(rows["standing still"])
+    assert float(rows["/odom"]) < min(1.0, 0.3 * float(rows["holding the velocity"]))
     assert (tmp_path / "demo.png").is_file()
 
 

@@ -51,6 +51,7 @@ def _scores(model: DisplacementModel, recordings: Sequence[Referenced], live: bo
     each = []
     for recording in recordings:
         odometer = Odometer(None, model)
+        assert odometer.estimator
         each.append(
             evaluate_odometry(recording, odometer, Tuner(odometer.estimator) if live else None)
         )

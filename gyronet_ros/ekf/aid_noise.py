@@ -1,0 +1,123 @@
+"""How noisy an aid is, and the IMU beside it, from how the two differ.
+
+The aid's path less the inertial one has three parts: the aid's jitter, which is white; its drift,
+which is a random walk; and the IMU's, whose velocity and acceleration walk. A small filter for each
+of a grid of their sizes gives a likelihood. None of this depends on the EKF's covariance.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from gyronet_ros.imu.compiled import compiled
+from gyronet_ros.imu.samples import GRAVITY
+
+JITTERS = 3e-3 * 3.0 ** np.arange(8)  # m
+# An aid that has an IMU of its own errs smoothly, as ours does. So the least of each of these is
+# put down to the aid.
+DRIFTS = 0.02 * 3.0 ** np.arange(4)  # m/sqrt(s)
+ACCEL_NOISES = 0.05 * 3.0 ** np.arange(3)  # m/s^2/sqrt(Hz)
+GYRO_NOISES = 4e-3 * 2.5 ** np.arange(4)  # rad/s/sqrt(Hz): a wrong tilt passes for acceleration.
+GRID = np.array(list(product(JITTERS, DRIFTS, ACCEL_NOISES, GYRO_NOISES))) ** 2
+_IMU_LOGS = np.log(GRID[:, 2:])
+CLIP = 4.0  # sigmas, beyond which a miss is a jump
+MEMORY = 15.0  # s
+FORGIVEN = 60.0  # No log likelihood falls further behind, so that a noisy spell is soon over.
+EVIDENCE = 0.5  # of each reading's likelihood: real errors fit none of the models well.
+FOLLOWING = 3.0  # s
+WORSENING = 8.0  # s in which the IMU's variances may grow e-fold: a runaway must be caught first.
+ACQUAINTANCE = 8.0  # s of motion before which the aid is given the benefit of any doubt
+
+
+class AidNoise:
+    """Variances: `jitter` and `drift` along x, y and z, and the IMU's."""
+
+    def __init__(self) -> None:
+        self._means, self._covariances = np.zeros((len(GRID), 3, 3)), np.zeros((len(GRID), 3, 3))
+        self._scores = np.zeros((2, len(GRID)))  # horizontal, vertical
+        self._logs, self._moved = np.log(np.tile(GRID.mean(axis=0), (2, 1))), 0.0
+        self.jitter, self.drift = np.exp(self._logs[[0, 0, 1], :2].T)
+        self.accel = self.gyro = 0.0
+        self.restart()
+
+    @property
+    def acquainted(self) -> bool:
+        """Whether the IMU's noise in motion is known."""
+        return self._moved >= ACQUAINTANCE
+
+    def doubt_imu(self) -> None:
+        """It has turned out worse than was thought."""
+        if self.acquainted:
+            self._moved = ACQUAINTANCE / 2
+
+    def restart(self) -> None:
+        """The paths have parted, and the noise stays."""
+        self._means[:], self._covariances[:] = 0.0, np.diag([0.0, 50.0**2, 1.0])
+        self._covariances[:, 0, 0] = GRID[:, 0]
+
+    def observe(self, difference: np.ndarray, period: float, factor: float, quiet: bool) -> None:
+        """Of one step. The aid says that its variances are `factor` times the usual ones."""
+        scores = np.exp(-period / MEMORY) * self._scores
+        _filter(self._means, self._covariances, scores, difference, period, factor, GRID)
+        if quiet:  # A rest shows nothing of how good the IMU is in motion.
+            news = (scores - self._scores).reshape(2, len(JITTERS) * len(DRIFTS), -1)
+            scores = self._scores + np.repeat(news.max(axis=2), news.shape[2], axis=1)
+        scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -FORGIVEN)
+        self._scores, self._moved = scores, self._moved + period * (not quiet)
+        weights = np.exp(EVIDENCE * scores)
+        if self.acquainted:  # Where the aid is too noisy to tell, the IMU is taken to be good.
+            weights /= GRID[:, 3]
+        weights /= weights.sum(axis=1, keepdims=True)
+        # For the aid the mean, which stays high until the data rule that out.
+        found = np.hstack([np.log(weights @ GRID[:, :2]), weights @ _IMU_LOGS])
+        change = found - self._logs
+        if self.acquainted:
+            change *= min(period / FOLLOWING, 1.0)
+            change[:, 2:] = np.minimum(change[:, 2:], period / WORSENING)
+        self._logs += change
+        self.jitter, self.drift = np.exp(self._logs[[0, 0, 1], :2].T)
+        self.accel, self.gyro = np.maximum(np.exp(self._logs[0, 2:]) - GRID[0, 2:], 0.0).tolist()
+
+
+@compiled
+def _filter(
+    means: np.ndarray,
+    covariances: np.ndarray,
+    scores: np.ndarray,
+    difference: np.ndarray,
+    period: float,
+    factor: float,
+    grid: np.ndarray,
+) -> None:
+    """The states are position (from the last reading), velocity and acceleration."""
+    half = 0.5 * period**2
+    for index in range(len(grid)):
+        jitter, drift, imu = factor * grid[index, 0], factor * grid[index, 1], grid[index, 2]
+        spread, mean = covariances[index], means[index]
+        for other in range(3):
+            spread[0, other] += period * spread[1, other] + half * spread[2, other]
+            spread[1, other] += period * spread[2, other]
+        for other in range(3):
+            spread[other, 0] += period * spread[other, 1] + half * spread[other, 2]
+            spread[other, 1] += period * spread[other, 2]
+        spread[0, 0] += drift * period + imu * period**3 / 3
+        spread[0, 1] += imu * half
+        spread[1, 0] += imu * half
+        spread[1, 1] += imu * period
+        spread[2, 2] += GRAVITY**2 * grid[index, 3] * period
+        variance = spread[0, 0] + jitter
+        cross = spread[0, 0], spread[0, 1], spread[0, 2]
+        limit, surprise = CLIP * np.sqrt(variance), np.log(variance)
+        for axis in range(3):
+            mean[0, axis] += period * mean[1, axis] + half * mean[2, axis] - difference[axis]
+            mean[1, axis] += period * mean[2, axis]
+            miss = -mean[0, axis]
+            # Student's t with 7 degrees of freedom.
+            scores[axis // 2, index] -= 0.5 * surprise + 4.0 * np.log1p(miss**2 / variance / 5.0)
+            kept = min(max(miss, -limit), limit)
+            mean[0, axis] += miss - kept
+            for state in range(3):
+                mean[state, axis] += cross[state] / variance * kept
+        for row in range(3):
+            for column in range(3):
+                spread[row, column] -= cross[row] * cross[column] / variance

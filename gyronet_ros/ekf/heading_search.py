@@ -1,0 +1,60 @@
+"""The heading of a frame of which only positions are known, from how they and the filter move."""
+
+from collections import deque
+from itertools import product
+
+import numpy as np
+
+from gyronet_ros.ekf.state import EkfState
+from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, GYRO_BIAS, VELOCITY
+from gyronet_ros.imu.samples import GRAVITY, SECOND
+
+SPACING, FIXES, FEWEST = SECOND * 9 // 20, 24, 5
+NOISES = 0.01 * 3.0 ** np.arange(7)  # m: of a fix, and of their drift in a second
+ANY_SPEED = 30.0  # m/s
+WANDER = 0.05  # m/s/sqrt(s) by which the filter's velocity may stray from a smooth error
+FOUND = 0.1  # rad, 1 sigma
+
+
+class HeadingSearch:
+    """Horizontal positions are complex numbers, so that a turn is a factor."""
+
+    def __init__(self) -> None:
+        self._rows: deque[tuple[int, complex, complex]] = deque(maxlen=FIXES)
+        self.angle, self.variance = 0.0, np.inf  # From the filter's world to the fixes' frame.
+        self.noise = NOISES[-1]
+
+    @property
+    def found(self) -> bool:
+        return bool(self.variance < FOUND**2)
+
+    def observe(self, stamp: int, fix: np.ndarray, own: np.ndarray, state: EkfState) -> None:
+        if self._rows and stamp - self._rows[-1][0] < SPACING:
+            return
+        self._rows.append((stamp, complex(*fix[:2]), complex(*own[:2])))
+        if len(self._rows) < FEWEST:
+            return
+        stamps, fixes, owns = (np.subtract(x[:-1], x[-1]) for x in zip(*self._rows, strict=True))
+        ages = -stamps / SECOND
+        younger, older = np.minimum.outer(ages, ages), np.maximum.outer(ages, ages)
+        level = state.covariance.diagonal()
+        force = GRAVITY**2 * level[ATTITUDE : ATTITUDE + 2].max() + level[ACCEL_BIAS:][:3].max()
+        own_errors = (
+            force * np.outer(ages**2, ages**2) / 4
+            + GRAVITY**2 * level[GYRO_BIAS:][:3].max() * np.outer(ages**3, ages**3) / 36
+            + WANDER**2 * younger**2 * (3 * older - younger) / 6
+        )
+        fits = []
+        for noise, speed in product(NOISES, (level[VELOCITY:][:2].max(), ANY_SPEED**2)):
+            covariance = own_errors + speed * np.outer(ages, ages)
+            covariance += noise**2 * (np.eye(len(ages)) + 1.0 + younger)
+            pair = np.column_stack([fixes, owns])
+            products = pair.conj().T @ np.linalg.solve(covariance, pair)
+            agreement = products[1, 0]
+            surprise = 0.5 * products.trace().real - abs(agreement)
+            fits.append((surprise + np.linalg.slogdet(covariance)[1], noise, agreement))
+        best, self.noise, agreement = min(fits, key=lambda fit: fit[0])
+        self.angle = float(np.angle(agreement))
+        # As sure as the least sure of the explanations that fit.
+        sure = min(abs(each) for surprise, _, each in fits if surprise < best + 3.0)
+        self.variance = 1.0 / max(sure, 1e-9)

@@ -1,0 +1,107 @@
+"""What a good aid teaches of the displacements, and whose the filter then gets."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
+from gyronet_ros.ekf.filter import Ekf
+from gyronet_ros.ekf.network_record import NetworkRecord
+from gyronet_ros.ekf.vehicle_law import INDEPENDENT, Example, VehicleLaw, inputs_of
+from gyronet_ros.imu.rotations import length
+from gyronet_ros.imu.samples import SECOND
+
+SPACING = 4 * UPDATE_PERIOD  # between two examples
+PERIOD = SPACING / SECOND
+KEPT = 40  # lessons, and windows: as far back as a wrong aid is undone
+SLOWEST = 0.1  # m/s
+VAGUEST = 0.15, 0.15  # An example's sigma: in m, and as a share of it
+BETTER = 0.6  # of the network's error, for the law to take its place
+
+
+class Lesson(NamedTuple):
+    stamp: int
+    law: VehicleLaw
+    record: NetworkRecord
+    window: float  # s that the displacements span
+
+
+class Learner:
+    def __init__(self, window: float, stored: Lesson | None = None) -> None:
+        fits = stored and stored.window == window
+        first = stored if stored and fits else Lesson(0, VehicleLaw(), NetworkRecord(), window)
+        self._lessons = deque([first._replace(stamp=0)], maxlen=KEPT)
+        self._inputs: deque[tuple[int, np.ndarray]] = deque(maxlen=KEPT)
+        self._network: deque[Displacement] = deque(maxlen=KEPT)
+
+    @property
+    def lesson(self) -> Lesson:
+        return self._lessons[-1]
+
+    @property
+    def law(self) -> VehicleLaw:
+        return self._lessons[-1].law
+
+    @property
+    def record(self) -> NetworkRecord:
+        return self._lessons[-1].record
+
+    def law_in_use(self, now: int) -> bool:
+        if not self._network or now - self._network[-1].stamp > SECOND:
+            return self.law.predicts_well
+        better = self.law.error_variance < BETTER**2 * self.record.squares[2]
+        return self.law.predicts_well and bool(better)
+
+    def forget_since(self, stamp: int) -> None:
+        while len(self._lessons) > 1 and self._lessons[-1].stamp >= stamp:
+            self._lessons.pop()
+
+    def judged(self, displacement: Displacement, ekf: Ekf) -> Displacement | None:
+        """The network's, with the covariance that it has earned; None if the law does better."""
+        if not displacement.sound:
+            return displacement
+        self._network.append(displacement)
+        if self.law_in_use(ekf.stamp):
+            return None
+        up = ekf.clones.rotation(displacement.stamp - ekf.window)[2]
+        return displacement._replace(covariance=self.record.widened(displacement.covariance, up))
+
+    def follow(self, ekf: Ekf) -> Displacement | None:
+        """Call it after each of the filter's clones. Returns the law's, if that is in use."""
+        clones, window = ekf.clones, ekf.window
+        end, oldest_end = clones.stamps[-1], clones.stamps[0] + window
+        if end < oldest_end:
+            return None
+        inputs = inputs_of(clones.samples(end - window, end))
+        self._inputs.append((end, inputs))
+        if oldest_end % SPACING == 0 and oldest_end > self._lessons[-1].stamp:
+            self._learn(ekf, oldest_end)
+        if not self.law_in_use(end) or ekf.at_rest:
+            return None
+        middle = clones.rotation(end - window // 2)
+        vector, covariance = self.law.predict(inputs, middle[2])
+        turn = clones.rotation(end - window).T @ middle
+        return Displacement(end, turn @ vector, turn @ covariance @ turn.T, np.eye(3))
+
+    def _learn(self, ekf: Ekf, end: int) -> None:
+        clones, state, start = ekf.clones, ekf.state, end - ekf.window
+        inputs = dict(self._inputs).get(end)
+        if inputs is None or not any(aid.covers(start, end) for aid in ekf.aids_in_use):
+            return
+        moved, jacobian = state.displacement(clones.slot(start), clones.slot(end))
+        sigma = np.sqrt(np.sum(jacobian @ state.covariance * jacobian))
+        slow = length(moved) < SLOWEST * ekf.window / SECOND
+        if slow or sigma > VAGUEST[0] + VAGUEST[1] * length(moved):
+            return
+        middle = clones.rotation(end - ekf.window // 2)
+        turn = middle.T @ clones.rotation(start)
+        example, record = Example(inputs, turn @ moved, middle[2]), self.record
+        for said in (each for each in self._network if each.stamp == end):
+            record = record.after(
+                example, turn @ said.vector, turn @ said.covariance @ turn.T, PERIOD
+            )
+        earlier = self._lessons[max(len(self._lessons) - round(INDEPENDENT / PERIOD), 0)].law
+        self._lessons.append(
+            Lesson(end, self.law.after(example, PERIOD, earlier), record, self.lesson.window)
+        )

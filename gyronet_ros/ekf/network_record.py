@@ -1,0 +1,39 @@
+"""How the displacement network has done against a good aid."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gyronet_ros.ekf.vehicle_law import Example
+
+MEMORY = 20.0  # s
+CREDIT = 2.0  # s for which its own covariance counts
+
+
+class NetworkRecord(NamedTuple):
+    seconds: float = 0.0
+    offset: np.ndarray = np.zeros(3)  # Its mean level error, which is a state of the filter's.
+    # Its mean squared errors over its variances, level and vertical; and in m^2.
+    squares: np.ndarray = np.array([1.0, 1.0, 0.0])
+
+    def after(
+        self, example: Example, vector: np.ndarray, covariance: np.ndarray, period: float
+    ) -> "NetworkRecord":
+        seconds, up = min(self.seconds + period, MEMORY), example.up
+        miss = vector - example.displacement
+        climb, climb_variance = miss @ up, up @ covariance @ up
+        offset = self.offset + period / seconds * (miss - climb * up - self.offset)
+        level = np.sum((miss - climb * up - offset) ** 2)
+        found = (
+            level / (covariance.trace() - climb_variance),
+            climb**2 / climb_variance,
+            miss @ miss,
+        )
+        gains = period / (seconds + np.array([CREDIT, CREDIT, 0.0]))
+        return NetworkRecord(seconds, offset, self.squares + gains * (found - self.squares))
+
+    def widened(self, covariance: np.ndarray, up: np.ndarray) -> np.ndarray:
+        """As far as its errors have been larger than it said."""
+        across, along = np.sqrt(np.maximum(self.squares[:2], 1.0))
+        scale = across * np.eye(3) + (along - across) * np.outer(up, up)
+        return np.asarray(scale @ covariance @ scale)

@@ -1,0 +1,83 @@
+"""The frame of /odom, in which the pose never steps (REP-105), beside the filter's world."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from gyronet_ros.ekf.state import POSITION, EkfState, clone_position
+from gyronet_ros.imu.compiled import compiled
+from gyronet_ros.imu.rotations import exp, heading, length
+
+EASING = 0.25  # s over which a correction is taken in
+FASTEST, FASTEST_TURN = 1.0, 0.5  # m/s and rad/s at which it is
+
+
+class OdomFrame:
+    """A correction either moves the frame, so that the pose stays, or is eased in."""
+
+    def __init__(self, state: EkfState) -> None:
+        self._state = state
+        self.reset()
+
+    def reset(self) -> None:
+        self.angle, self.rotation, self.origin = 0.0, np.eye(3), np.zeros(3)  # Of the world.
+        self.lag = np.zeros(4)  # What the position and the heading have yet to take in.
+
+    def pose(self) -> tuple[np.ndarray, np.ndarray]:
+        """The IMU's position and attitude, were there no lag."""
+        position = self.rotation @ self._state.part(POSITION) + self.origin
+        return position, self.rotation @ self._state.rotations[0]
+
+    def published(self) -> tuple[np.ndarray, np.ndarray]:
+        position, rotation = self.pose()
+        return position - self.lag[:3], exp(np.array([0.0, 0.0, -self.lag[3]])) @ rotation
+
+    @contextmanager
+    def easing(self) -> Iterator[None]:
+        """Around whatever corrects the state."""
+        before = self.pose()
+        yield
+        self.ease_from(*before)
+
+    def ease_from(self, position: np.ndarray, rotation: np.ndarray) -> None:
+        """`pose` has stepped from there."""
+        now, turned = self.pose()
+        self.lag[:3] += now - position
+        self.lag[3] = math.remainder(self.lag[3] + heading(turned @ rotation.T), math.tau)
+
+    def pin(self, slot: int, error: np.ndarray) -> None:
+        """Before the state is corrected by `error`: that clone's pose shall stay."""
+        first = clone_position(slot)
+        position = self._state.part(first)
+        stays = self.rotation @ position + self.origin
+        self.angle -= error[first - 1]
+        self.rotation = exp(np.array([0.0, 0.0, self.angle]))
+        self.origin = stays - self.rotation @ (position + error[first : first + 3])
+
+    def drop_lag(self) -> None:
+        """It would spoil the motion that an aid now gives."""
+        position = self.published()[0]
+        self.angle -= self.lag[3]
+        self.rotation = exp(np.array([0.0, 0.0, self.angle]))
+        self.origin, self.lag[:] = position - self.rotation @ self._state.part(POSITION), 0.0
+
+    def merge(self) -> None:
+        """Make it the filter's world. What it has been kept from stays in the covariance."""
+        state, (position, _) = self._state, self.pose()
+        apart, lag = np.r_[position - state.part(POSITION), self.angle], self.lag
+        state.move_world(self.rotation, position, np.diag(np.full(4, np.inf)), apart)
+        self.reset()
+        self.lag = lag
+
+    def advance(self, period: float, at_rest: bool) -> None:
+        _ease(self.lag, period, at_rest)
+
+
+@compiled
+def _ease(lag: np.ndarray, period: float, at_rest: bool) -> None:
+    share = min(period / EASING, 1.0)
+    lag[3] -= min(max(share * lag[3], -FASTEST_TURN * period), FASTEST_TURN * period)
+    if not at_rest:  # A parked robot stays where it is.
+        lag[:3] *= 1.0 - min(share, FASTEST * period / (length(lag[:3]) + 1e-12))

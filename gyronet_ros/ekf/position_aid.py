@@ -1,0 +1,101 @@
+"""Positions alone, as from GNSS. The anchor's heading is that of their frame."""
+
+import numpy as np
+
+from gyronet_ros.ekf.aid import GATE, Aid, Circumstances, Point
+from gyronet_ros.ekf.heading_search import HeadingSearch
+from gyronet_ros.ekf.reading import Reading
+from gyronet_ros.imu.kalman import VELOCITY, chi_square, forget
+from gyronet_ros.imu.rotations import exp, length
+from gyronet_ros.imu.samples import SECOND
+
+RELAPSE = 10 * SECOND  # If it is set aside again this soon, its heading is sought anew.
+
+
+class PositionAid(Aid):
+    search: HeadingSearch | None = None  # While the heading is unknown.
+    velocity = np.zeros(3)  # Between the last two fixes, in their frame.
+    _left = np.zeros(3)  # From the last fix's point on the vehicle to the anchor.
+    _placed, _taken_at = False, -RELAPSE
+
+    def rotation_map_world(self) -> np.ndarray:
+        return np.asarray(self._state.rotations[1 + self.slot].T)
+
+    def interrupt(self) -> None:
+        super().interrupt()
+        self.search = None
+
+    def acquit(self, stamp: int) -> None:
+        super().acquit(stamp)
+        self._note_return(stamp, False)
+
+    def _note_return(self, stamp: int, lost: bool) -> None:
+        self._placed &= not lost and stamp - self._taken_at >= RELAPSE
+        self._taken_at = stamp
+
+    def _fuse(
+        self, reading: Reading, point: Point, period: float, now: Circumstances, frozen: bool
+    ) -> np.ndarray | None:
+        if self._last:
+            step = reading.values - self._last[0].values
+            self.velocity = step / period
+            self._follow_motion(step, period, self.noise.drift)
+        if not self._placed:
+            self._seek_heading(reading, point, now.alone)
+            return None
+        assert self.anchored
+        state, rotation = self._state, self._state.rotations[1 + self.slot]
+        if self._last:
+            felt = point.inertial - self._last[1].inertial
+            self.noise.observe(
+                rotation @ step - felt, period, self._factor, now.quiet and not self.moving
+            )
+        step = rotation @ (reading.values - self.anchored.values)
+        span = (reading.stamp - self.anchored.stamp) / SECOND
+        residual, rows = self._residual(point)
+        # By the filter's own step: the noise of the aid's would seem to show the heading.
+        own, moved = self._left - residual, np.zeros_like(point.jacobian)
+        moved[1:3, self._at - 1] = -own[1], own[0]
+        residual, jitter = residual + step, self._factor * self.noise.jitter
+        drift = self.noise.drift * span
+        spread = (rows - moved)[1:] @ state.covariance @ (rows - moved)[1:].T
+        spread += np.diag(jitter + drift)
+        outlier = chi_square(residual, spread) > GATE
+        if self.watch.fault:
+            spread += (span * self.watch.tolerance(reading.stamp)) ** 2 * np.eye(3)
+            lost = self._filter_runs_away(self.velocity, now)
+            if frozen or not (lost or chi_square(residual, spread) < GATE / 2):
+                return None
+            self._note_return(reading.stamp, lost)
+            if not self._placed:
+                return None
+            self.watch.take(reading.stamp)
+            drift += outlier * length(residual) ** 2
+        elif outlier:
+            self._reject(reading, residual)
+            return None
+        state.part(self._at)[:] += step
+        self._move_anchor(moved, np.r_[0.0, drift])
+        error = self._update(reading, span, rows[1:], residual, jitter)
+        state.carry_heading(self._at - 1, error)
+        self._left = residual - rows[1:] @ error
+        return error
+
+    def _seek_heading(self, reading: Reading, point: Point, alone: bool) -> None:
+        state = self._state
+        search = self.search = self.search or HeadingSearch()
+        search.observe(reading.stamp, reading.values, point.position, state)
+        if self.fused_at is not None and not search.found:
+            return
+        rotation = state.rotations[1 + self.slot] = exp(np.array([0.0, 0.0, -search.angle]))
+        if search.found and alone:
+            self._doubt_velocity(length(rotation @ self.velocity - state.part(VELOCITY)))
+        state.part(self._at)[:] = point.position
+        forget(state.covariance, self._at - 1, 4, 0.0)
+        noise = np.r_[min(4 * search.variance, np.pi**2), np.full(3, search.noise**2)]
+        self._move_anchor(point.jacobian, noise)
+        self.anchored, self._left = reading, np.zeros(3)
+        if search.found:
+            self._placed, self.search = True, None
+            self.noise.restart()
+            self.watch.take(reading.stamp)

@@ -1,0 +1,108 @@
+"""An aid that goes wrong is named, set aside, undone, and taken back."""
+
+import numpy as np
+import pytest
+from aided import FLIGHT, drive, fixes, run, running_away, seconds, spoiled, twists, vio, without
+from support import stream
+
+from gyronet_ros.ekf.filter import Ekf
+from gyronet_ros.ekf.navigator import Navigator
+from gyronet_ros.ekf.reading import AidSource
+from gyronet_ros.ekf.settings import EkfSettings
+from gyronet_ros.ekf.status import aid_problems
+from gyronet_ros.imu.mounting import Mounting
+from gyronet_ros.imu.samples import SECOND
+
+POSES, START, END = vio(FLIGHT), 25.0, 33.0
+OTHER_FRAME = vio(FLIGHT, frame=Mounting.parse("-3 8 0 0 0 -1"))
+LAST = [each for each in POSES if seconds(each) < START][-1]
+NOISE = np.random.default_rng(0)
+FAULTS = {
+    "has stopped": without(POSES, START, END),
+    "has no estimate": spoiled(POSES, START, END, lambda _: np.zeros(7)),
+    "says that it has no": spoiled(POSES, START, END, lambda _: np.full(7, np.nan)),
+    "that it has no estimate": [
+        x._replace(variance=9999.0 * (START < seconds(x) < END)) for x in POSES
+    ],
+    "has frozen": spoiled(POSES, START, END, lambda _: LAST.values),
+    "jumps": spoiled(
+        POSES, START, END, lambda x: x.values + np.r_[NOISE.normal(0, 30, 3), 0, 0, 0, 0]
+    ),
+    "runs away": running_away(POSES, START, END),
+    "runs away from": running_away(POSES, START, END, (0, 0, -0.8)),
+}
+
+
+@pytest.mark.parametrize("model", ["demo", None])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_named_within_4_s_and_costs_no_more_than_an_outage(fault, model):
+    result = run(FLIGHT.imu, FAULTS[fault], model=model)
+    assert set(result.modes[result.index(5) : result.index(START)]) == {"aided"}
+    assert set(result.modes[result.index(START + 4) : result.index(END - 0.1)]) == {"bridging"}
+    assert "aid0 is set aside" in result.said[result.index(START + 4)]
+    assert fault in result.said[result.index(START + 4)]
+    assert result.error(FLIGHT, START, END) < 1.0
+    assert set(result.modes[result.index(END + 5) :]) == {"aided"}
+    assert result.error(FLIGHT, END + 9, END + 12) < 0.2
+    assert result.largest_step()[0] < 2.5
+
+
+@pytest.mark.parametrize("gap", [0.0, 3.0])
+def test_a_restart_in_another_frame_leaves_odom_alone(gap):
+    result = run(FLIGHT.imu, without(POSES, START, np.inf) + without(OTHER_FRAME, 0, START + gap))
+    assert "set aside" in result.said[result.index(START + 2)]
+    assert result.error(FLIGHT, START - 2, START + 12) < 0.15 + 0.1 * gap
+    assert np.less(result.largest_step(), [1.2, 0.6]).all()
+
+
+def test_poses_that_are_updated_less_often_than_sent_are_not_frozen():
+    stale = [x._replace(values=POSES[index // 3 * 3].values) for index, x in enumerate(POSES)]
+    result = run(FLIGHT.imu, stale)
+    assert set(result.modes[result.index(5) :]) == {"aided"}
+    assert result.error(FLIGHT, 30, 35) < 0.1
+
+
+@pytest.mark.parametrize("wrong", [0, 1])
+def test_of_two_aids_the_wrong_one_is_set_aside(wrong):
+    aids = [twists(FLIGHT)]
+    aids.insert(wrong, running_away(POSES, START))
+    result = run(FLIGHT.imu, *aids)
+    assert result.said[result.index(START + 5)].startswith(
+        f"aided by aid{1 - wrong}; aid{wrong} is set"
+    )
+    assert result.error(FLIGHT, START - 1, START + 15) < 0.4
+
+
+def test_a_gnss_offset_is_ignored_while_it_is_brief_and_followed_if_it_stays():
+    car, offset = drive(), np.array([8.0, 0, 0])
+    sound = run(car.imu, fixes(car)).in_map[:, :3]
+    for end, followed in ((33, 0), (np.inf, 1)):
+        result = run(car.imu, spoiled(fixes(car), 30, end, lambda x: x.values + offset))
+        apart = result.in_map[:, :3] - sound
+        assert np.linalg.norm(apart[result.index(30) : result.index(33)], axis=1).max() < 1
+        np.testing.assert_allclose(apart[-1], followed * offset, atol=0.3)
+        assert result.error(car, 29, 50) < 3
+
+
+def delivered(delay, shift=0):
+    navigator = Navigator(Ekf(EkfSettings(), aids=[AidSource("aid")]))
+    waiting = [x._replace(stamp=x.stamp + shift) for x in POSES]
+    for accepted in stream(FLIGHT.imu[:1000]):
+        navigator.push(accepted)
+        while waiting[0].stamp - shift + delay <= accepted.stamp:
+            navigator.aid(0, waiting.pop(0))
+    return navigator.ekf
+
+
+@pytest.mark.parametrize("delay", [-0.3, 0.5])
+def test_a_reading_may_be_early_or_half_a_second_late(delay):
+    ekf = delivered(round(delay * SECOND))
+    assert not aid_problems(ekf)
+    np.testing.assert_allclose(ekf.odometry()[:3], delivered(0).odometry()[:3], atol=0.15)
+
+
+@pytest.mark.parametrize("shift", [-2, 3600])
+def test_an_aid_on_another_clock_is_named(shift):
+    ekf = delivered(0, shift * SECOND)
+    assert "another clock" in aid_problems(ekf)[0]
+    assert not ekf.aiding.last_used()
