@@ -1,4 +1,7 @@
-"""gyro_node, and OpenVINS on imu/clean: live, or from a recording with images."""
+"""gyro_node, and OpenVINS on imu/clean: live, or from a recording with images.
+
+With an aid, such as OpenVINS' own ov_msckf/odomimu, the odometry nodes run too.
+"""
 
 from pathlib import Path
 
@@ -8,10 +11,12 @@ from launch.actions import Shutdown
 from launch_ros.actions import Node
 
 from gyronet_ros.nodes import launching
+from gyronet_ros.nodes.aid_names import listed
 from gyronet_ros.nodes.openvins import camera_topics, gyro_part, refuse_double_correction
 
 ARGUMENTS = {
     **launching.GYRO_ARGUMENTS,
+    **launching.ODOMETRY_ARGUMENTS,
     **launching.REPLAY_ARGUMENTS,
     "config": ("euroc_mav", "One of the configs that OpenVINS ships"),
     "config_path": ("", "Your own estimator_config.yaml; it wins over config"),
@@ -38,6 +43,8 @@ def nodes(values: dict[str, str]) -> list[Node]:
     actions = [launching.gyro_node(values, on_wrong_model="hold")]
     if part := gyro_part(values):
         refuse_double_correction(config, part)
+    if values["aid"]:
+        actions += launching.odometry_nodes(values)
     if values["recording"]:
         # A bag's images keep their names, within the namespace. A folder's get the config's.
         topics = camera_topics(config, cameras)
@@ -45,8 +52,13 @@ def nodes(values: dict[str, str]) -> list[Node]:
         renamed = [(f"cam{n}/image_raw", topic) for n, topic in enumerate(topics)]
         remappings = [(old, new) for old, new in renamed if old not in topics]
         required = " ".join(f"{root}/{topic}" for topic in topics)
+        readers = 1 + (1 + launching.has_network(values)) * bool(values["aid"])
+        played = [name for name in listed(values["aid"]) if "ov_msckf/" not in name]
         replay = launching.replay_node(
-            values, "imu/raw imu/clean", remappings, required_images=required
+            {**values, "aid": ",".join(played)},
+            " ".join(["imu/raw", *["imu/clean"] * readers, *played]),
+            remappings,
+            required_images=required,
         )
         actions.append(replay)
     openvins = Node(

@@ -179,7 +179,7 @@ def test_a_bias_about_the_vertical_alone_costs_a_model_no_more_than_none(data):
     assert modelled <= min(plain, 2.5)
 
 
-@pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 5.6, 1.25), ("pedestrian", 2.5, 0.55)])
+@pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 5.1, 1.25), ("pedestrian", 2.5, 0.55)])
 def test_the_odometry_figures(data, name, ate, rte5):
     results = [
         odometry.evaluate_odometry(x, odometer(name, name == "euroc"))

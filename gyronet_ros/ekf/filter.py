@@ -45,6 +45,9 @@ ACCEL_SHARE = 0.3  # of the velocity's walk against an aid; the rest is put down
 INITIAL_TILT, INITIAL_SPEED = 0.08, 1.5  # rad and m/s, 1 sigma
 LOST_SPEED = 30.0  # m/s, 1 sigma: beyond it the linearisation is void, and levelling starts over.
 UNSEEN_FORCE = 1.5  # m/s^2, 1 sigma, in a gap
+# With no aid, /odom takes in this share of what is learned of the past path. All of it would be
+# best for the position, and none for the motion; both costs are quadratic.
+HINDSIGHT = 0.6
 LOCK_OUT = 15  # rejections in a row
 UNFAMILIAR_SIGMA = 1.5  # m: a displacement this unsure says nothing.
 MAX_BLIND_TIME = 3.0  # s
@@ -430,11 +433,12 @@ class Ekf:
 
     def _correct(self, error: np.ndarray, pinned: int | None = None) -> None:
         """The clone `pinned` keeps its pose on /odom; or else the last place that an aid gave."""
-        if pinned is None and (aid := self.aiding.last_used()):
-            pinned = self.clones.slot(self.clones.stamps[0]) if self.aids_in_use else aid.slot
+        oldest, aid, share = self.clones.slot(self.clones.stamps[0]), self.aiding.last_used(), 1.0
+        if pinned is None:
+            pinned = aid.slot if aid and not self.aids_in_use else oldest
+            share = 1.0 if aid else 1.0 - HINDSIGHT
         with self.frame.easing():
-            if pinned is not None:
-                self.frame.pin(pinned, error)
+            self.frame.pin(pinned, share * error)
             self.state.correct(error)
 
     def _reject(self, miss: float) -> None:

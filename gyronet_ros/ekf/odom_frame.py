@@ -10,7 +10,7 @@ from gyronet_ros.ekf.state import POSITION, EkfState, clone_position
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.rotations import exp, heading, length
 
-EASING = 0.25  # s over which a correction is taken in
+EASING = 0.1  # s over which a correction is taken in
 FASTEST, FASTEST_TURN = 1.0, 0.5  # m/s and rad/s at which it is
 
 

@@ -114,6 +114,14 @@ def test_openvins_gets_its_images_and_a_held_correction(harness, openvins, kind,
     assert np.array_equal(clean.stamps(), imu.stamps)
 
 
+def test_openvins_own_odometry_can_be_the_aid(harness, openvins, tmp_path):
+    arguments = "aid:=/ov_msckf/odomimu", f"config_path:={tmp_path}/estimator.yaml"
+    process = launch(harness, "openvins", *arguments)
+    harness.wait(lambda: "ekf_node]: ready" in process.output(), "ekf_node")
+    assert parameter(harness, "ekf_node", "aids") == "/ov_msckf/odomimu"
+    assert harness.node.count_publishers("imu/clean") <= 1
+
+
 @pytest.mark.parametrize("dies", [False, True])
 def test_a_replay_that_openvins_cant_use_ends_at_once(harness, openvins, dies, tmp_path):
     """It dies, or it would wait for a second camera's images and never start."""

@@ -1,0 +1,70 @@
+"""Outages and faults of a real VIO. The bounds guard the figures of docs/results.md."""
+
+from functools import cache
+
+import aided
+import numpy as np
+import pytest
+from test_public_data import aim_at, split
+
+from gyronet_ros.ekf.geodesy import LocalPlane
+from gyronet_ros.ekf.odometer import Odometer
+from gyronet_ros.ekf.reading import AidSource, RecordedAid
+from gyronet_ros.evaluation import outages
+from gyronet_ros.models.displacement import load_displacement_model
+from gyronet_ros.models.gyro import load_gyro_model
+from gyronet_ros.recordings.aids import read_aid
+
+
+def flights(data):
+    for recording in split("euroc", "test", data):
+        table = data / f"euroc_vio/{recording.name[:5]}_mono_slam.tum"
+        yield recording, read_aid(table, LocalPlane())
+
+
+@cache
+def results(data, model):
+    parts = (load_gyro_model(model), load_displacement_model(model)) if model else (None, None)
+    return [
+        outages.evaluate_outages(x, Odometer(*parts, aids=[RecordedAid(AidSource(""), readings)]))
+        for x, readings in flights(data)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("model", "seconds", "goal", "reached"),
+    [
+        ("euroc", 5, 0.6, 0.65),
+        ("euroc", 10, 1.2, 1.43),
+        ("euroc", 30, 2.8, 3.75),
+        (None, 5, 0.85, None),
+        (None, 10, 2.2, None),
+        (None, 30, 6.0, 6.15),
+    ],
+)
+def test_the_error_across_an_outage(data, model, seconds, goal, reached):
+    errors = outages.pooled(results(data, model))[outages.BRIDGED]
+    aim_at(goal, errors[outages.LENGTHS.index(seconds)], reached)
+
+
+@pytest.mark.parametrize("model", ["euroc", None])
+def test_help_never_harms_and_the_covariance_is_honest(data, model):
+    found = results(data, model)
+    errors = outages.pooled(found)
+    assert np.less(errors[outages.BRIDGED], 1.1 * np.array(errors[outages.COASTING])).all()
+    assert np.nanmean(np.concatenate([each.inside for each in found])) >= 0.95
+    ours, own, aside = np.mean([list(each.aided.values()) for each in found], axis=0)
+    assert ours <= 1.1 * own
+    assert aside < 2
+
+
+@pytest.mark.parametrize(("model", "direction"), [("euroc", (0.8, 0, 0)), (None, (0, 0.8, 0))])
+def test_a_runaway_is_set_aside_within_4_s(data, model, direction):
+    for recording, readings in flights(data):
+        start = aided.seconds(readings[0]) + 20
+        imu = recording.imu[recording.imu.stamps < readings[0].stamp + 30 * 10**9]
+        result = aided.run(
+            imu, aided.running_away(readings, start, direction=direction), model=model
+        )
+        assert set(result.modes[result.index(start + 4) :]) == {"bridging"}, recording.name
+        assert result.error(recording, start, start + 10) < 4  # The aid is off by 40 m.
