@@ -39,8 +39,8 @@ class Outage:
 
     def scored(
         self, series: ErrorSeries, odometry: np.ndarray
-    ) -> tuple[dict[str, np.ndarray], Table]:
-        """The paths, made to meet where the aid stops; and each one's error where it returns."""
+    ) -> tuple[dict[str, np.ndarray], np.ndarray, Table]:
+        """The paths before and in it, made to meet at its start; which part is in it; errors."""
         if not series.bridging.any():
             raise RecordingError("the reference has no pose within the aid's outage")
         (first, last), truth = np.flatnonzero(series.bridging)[[0, -1]], series.paths["truth"]
@@ -53,6 +53,7 @@ class Outage:
         held = truth[first] + (turn * attitude).apply(odometry[first, output.TWIST][:3]) * seconds
         ends = {FROZEN: truth[first], HELD: held, BRIDGED: path[last]}
         rows = {name: [float(np.linalg.norm(end - truth[last]))] for name, end in ends.items()}
-        paths = {"truth": truth, BRIDGED: path, HELD: np.array([truth[first], held])}
+        shown = slice(max(0, 2 * first - last), last + 1)
+        paths = {"truth": truth[shown], BRIDGED: path[shown], HELD: np.array([truth[first], held])}
         title = f"After {(self.end - self.start) / SECOND:.0f} s without the aid"
-        return paths, Table(title, ["error, m"], rows)
+        return paths, series.bridging[shown], Table(title, ["error, m"], rows)

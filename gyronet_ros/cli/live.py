@@ -86,8 +86,9 @@ def demo(
         assert outage
         reference = recording.truth[recording.known]
         series = ErrorSeries.of(published.stamps, published.odometry, reference, bridging)
-        paths, scores = outage.scored(series, published.odometry[reference.at(published.stamps)[1]])
-        bridging = series.bridging
+        paths, bridging, scores = outage.scored(
+            series, published.odometry[reference.at(published.stamps)[1]]
+        )
         click.echo(scores.text())
     else:
         click.echo("the recording has no ground truth, so the trajectory is plotted but not scored")
