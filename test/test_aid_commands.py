@@ -45,6 +45,13 @@ def test_a_pose_table_with_missing_rows_needs_no_model(odometry, tmp_path):
     assert "at 26.0 s vio.tum is set aside: it has stopped" in said
 
 
+def test_the_global_pose_takes_in_what_a_returning_aid_says_of_the_outage(odometry, tmp_path):
+    table = save_table(tmp_path / "vio.tum", without(vio(FLIGHT), 25, 38))
+    smooth, stepping = (odometry(FLIGHT.imu, "--aid", table, *x)[1] for x in ((), ("--global",)))
+    steps = [np.linalg.norm(np.diff(x[:, :3], axis=0), axis=1).max() for x in (smooth, stepping)]
+    assert steps[0] < 0.1 < steps[1]
+
+
 def test_with_a_table_of_positions_the_output_is_in_its_frame(odometry, tmp_path):
     rows = [f"{x.stamp / 1e9:.3f},{','.join(map(str, x.values))}" for x in fixes(CAR, 1, ANTENNA)]
     (tmp_path / "gnss.csv").write_text("\n".join(["time,x,y,z", *rows]))

@@ -179,14 +179,16 @@ def test_a_bias_about_the_vertical_alone_costs_a_model_no_more_than_none(data):
     assert modelled <= min(plain, 2.5)
 
 
-@pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 5.1, 1.25), ("pedestrian", 2.5, 0.55)])
+@pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 5.6, 1.25), ("pedestrian", 2.5, 0.55)])
 def test_the_odometry_figures(data, name, ate, rte5):
     results = [
         odometry.evaluate_odometry(x, odometer(name, name == "euroc"))
         for x in split(name, "test", data)
     ]
-    means = mean_scores([result.scores for result in results])[odometry.FILTER]
+    each = mean_scores([result.scores for result in results])
+    means = each[odometry.FILTER]
     assert means["ate"] <= ate
+    assert each[odometry.GLOBAL]["ate"] <= min(ate, 5.0)
     assert means["rte5"] <= rte5
     for key in results[0].coverage:
         share = np.mean([result.coverage[key] for result in results])

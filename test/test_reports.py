@@ -34,7 +34,12 @@ def test_evaluate_gives_text_json_and_a_page_that_needs_nothing_else(gyronet, tm
     assert {"raw", "fixed calibration", "/imu/clean", "/imu/attitude"} <= set(
         scores["gyro"]["mean"]
     )
-    assert set(scores["odometry"]["mean"]) == {"standing still", "network", "/odom"}
+    assert set(scores["odometry"]["mean"]) == {
+        "standing still",
+        "network",
+        "/odom",
+        "/odometry/global",
+    }
     errors = scores["outages"]["rms_error_m"]
     assert errors["/odom"][2] < 0.2 * min(
         errors["freezing the pose"][2], errors["holding the velocity"][2]

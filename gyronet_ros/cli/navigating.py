@@ -16,9 +16,9 @@ from gyronet_ros.cli.options import (
 )
 from gyronet_ros.cli.processing import conclude
 from gyronet_ros.displacement.remounting import RemountingSettings
-from gyronet_ros.ekf.filter import WARM_UP
+from gyronet_ros.ekf.filter import WARM_UP, Ekf
 from gyronet_ros.ekf.geodesy import LocalPlane
-from gyronet_ros.ekf.map_frame import map_pose
+from gyronet_ros.ekf.map_frame import best_odometry, map_pose
 from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.ekf.reading import MOST_AIDS
 from gyronet_ros.ekf.settings import EkfSettings
@@ -49,6 +49,7 @@ logger = logging.getLogger(__name__)
 @aid_mountings_option
 @click.option("--datum", default="", help="GNSS' origin, 'lat lon alt'; else the first fix")
 @click.option("--save-model", type=PATH, help="Store what the aids have taught in this folder")
+@click.option("--global", "with_steps", is_flag=True, help="Give odometry/global, which steps")
 @click.option("--imu-yaml", type=PATH, help="The IMU's noise, in Kalibr's format")
 @settings_options("remounting", RemountingSettings)
 @settings_options("models", ModelChoice)
@@ -61,6 +62,7 @@ def odometry(
     aid_mountings: tuple[str, ...],
     datum: str,
     save_model: Path | None,
+    with_steps: bool,
     imu_yaml: Path | None,
     remounting: RemountingSettings,
     models: ModelChoice,
@@ -90,7 +92,7 @@ def odometry(
         lesson,
     )
     guard = StreamGuard(reading)
-    count = write_tum(output, _poses(odometer, guard.run(recording.chunks()), source))
+    count = write_tum(output, _poses(odometer, guard.run(recording.chunks()), source, with_steps))
     if aid_names:
         logger.info("%s", odometer.journal.summary())
     if plane.datum:
@@ -103,12 +105,13 @@ def odometry(
 
 
 def _poses(
-    odometer: Odometer, stream: Iterator[Accepted], source: str
+    odometer: Odometer, stream: Iterator[Accepted], source: str, with_steps: bool
 ) -> Iterator[tuple[int, np.ndarray]]:
     """With an absolute aid they are in its frame, and begin with it."""
     absolute = any(each.source.absolute for each in odometer.ekf.aiding.channels)
+    relative = best_odometry if with_steps else Ekf.odometry
     for stamp in odometer.run(stream):
-        pose = map_pose(odometer.ekf) if absolute else odometer.ekf.odometry()[:7]
+        pose = map_pose(odometer.ekf) if absolute else relative(odometer.ekf)[:7]
         if pose is not None:
             yield stamp, pose
     ekf = odometer.ekf

@@ -1,4 +1,4 @@
-"""The pose in the frame of an absolute aid. Unlike /odom, it steps when the aid corrects it."""
+"""The global pose, in an absolute aid's frame if there is one. Unlike /odom, it steps."""
 
 import numpy as np
 
@@ -7,11 +7,22 @@ from gyronet_ros.ekf.aid import Aid
 from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.odom_frame import OdomFrame
 from gyronet_ros.ekf.position_aid import PositionAid
+from gyronet_ros.ekf.reading import Kind
 from gyronet_ros.imu.kalman import VELOCITY
 from gyronet_ros.imu.rotations import heading, length
 from gyronet_ros.imu.samples import SECOND
 
 LONGEST_GUESS = 2.0  # s for which the last two fixes give the velocity
+
+
+def best_odometry(ekf: Ekf) -> np.ndarray:
+    """From the first pose, as /odom is, but with all that has been learned of the way since."""
+    return ekf.odometry(OdomFrame(ekf.state))
+
+
+def may_have_map(ekf: Ekf) -> bool:
+    """Whether an aid is absolute, or has yet to show that it isn't."""
+    return any(x.source.absolute or x.kind in (None, Kind.POSITION) for x in ekf.aiding.channels)
 
 
 def map_pose(ekf: Ekf) -> np.ndarray | None:

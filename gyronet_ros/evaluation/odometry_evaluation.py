@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
 from gyronet_ros.displacement.tuning import Tuner
 from gyronet_ros.ekf import output
+from gyronet_ros.ekf.map_frame import best_odometry
 from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.evaluation.error_series import ErrorSeries
@@ -20,6 +21,7 @@ from gyronet_ros.imu.stream import StreamGuard
 from gyronet_ros.recordings.referenced import Referenced
 
 TRUTH, STILL, NETWORK, FILTER = "truth", "standing still", "network", "/odom"
+GLOBAL = "/odometry/global"
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def evaluate_odometry(
 ) -> OdometryResult:
     """The truth reaches the estimator only through a `tuner`."""
     assert odometer.estimator
-    stamps, outputs, displacements, attitudes = [], [], [], []
+    stamps, outputs, best, displacements, attitudes = [], [], [], [], []
     for stamp in odometer.run(StreamGuard().run([recording.imu])):
         for prediction in odometer.predictions:
             displacements.append(prediction.displacement)
@@ -44,6 +46,7 @@ def evaluate_odometry(
         if odometer.predictions:
             stamps.append(stamp)
             outputs.append(odometer.ekf.odometry())
+            best.append(best_odometry(odometer.ekf)[:7])
             index = np.searchsorted(recording.imu.stamps, stamp)
             if tuner and recording.known[index]:
                 truth = recording.truth
@@ -58,6 +61,7 @@ def evaluate_odometry(
         STILL: PoseSeries(filtered.stamps, 0 * filtered.positions, filtered.quaternions),
         NETWORK: _chained(displacements, np.array(attitudes), odometer.ekf.window),
         FILTER: filtered,
+        GLOBAL: PoseSeries.usable(filtered.stamps, np.array(best)),
     }
     compared = {name: Comparison(poses, reference) for name, poses in estimates.items()}
     scores: Scores = {name: asdict(comparison.scores()) for name, comparison in compared.items()}

@@ -20,6 +20,7 @@ GYRO_METRICS = {
 ODOMETRY_METRICS = {
     "ATE": "The RMS position error, with position and heading aligned at the start only.",
     "RTE5": "The RMS error of the way travelled in 5 s, with the heading aligned at its start.",
+    "/odometry/global": "It takes in all that is learned of the past path at once, and so steps.",
     "drift": "The final position error, as a share of the path's length.",
     "inside 3 sigma": "The share of errors that the covariance allows. Honest is 95% or more.",
 }

@@ -79,7 +79,7 @@ class EkfNode(ImuNode):
 
         self._tf = TfLink(self, output.odom_frame, child, output.publish_tf, not self._mounted)
         self._views, self._requests = EkfViews(self, output), PoseRequests(self, output.odom_frame)
-        self._map = MapOutput(self, aiding.map_frame, output, child) if self._sources else None
+        self._map = MapOutput(self, aiding.map_frame, output, child, bool(self._sources))
         self._odom = self.create_publisher(Odometry, self._odom_topic(), OUTPUT)
         self._displacements = self.create_subscription(
             PoseWithCovarianceStamped, "imu/displacement", self._on_displacement, INPUT, raw=True
@@ -114,15 +114,13 @@ class EkfNode(ImuNode):
         self._odom.publish(wire.stamped(accepted.stamp, self._frames, numbers))
         if ekf.held or status.mode(ekf) is not status.Mode.LOST:
             self._tf.publish(accepted.stamp, numbers[: 7 * 8])
-        if self._map:
-            self._map.show(ekf, odometry)
+        self._map.show(ekf, odometry)
         self._views.show(ekf, odometry)
 
     def tick(self) -> None:
         self._tf.tick()
         self._aids.discover()
-        if self._map:
-            self._map.tick()
+        self._map.tick()
         ekf = self._navigator.ekf
         if not self._mounted:
             frame = self._imu_frame
@@ -160,7 +158,7 @@ class EkfNode(ImuNode):
             ekf.remounted.doubt,
             self._sign_check.problem,
         ]
-        return [*found, *map(warning, doubts), warning(self._map.conflict if self._map else "")]
+        return [*found, *map(warning, doubts), warning(self._map.conflict)]
 
     def values(self) -> dict[str, object]:
         ekf, law = self._navigator.ekf, self._navigator.learner.law

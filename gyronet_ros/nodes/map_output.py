@@ -1,4 +1,4 @@
-"""What an absolute aid adds to `ekf_node`: the pose in the map, and map -> odom."""
+"""`ekf_node`'s global pose; and with an absolute aid, map -> odom."""
 
 import numpy as np
 from nav_msgs.msg import Odometry
@@ -6,7 +6,7 @@ from rclpy.node import Node
 
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD
 from gyronet_ros.ekf.filter import Ekf
-from gyronet_ros.ekf.map_frame import map_odometry
+from gyronet_ros.ekf.map_frame import best_odometry, map_odometry, may_have_map
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.rotations import quaternion
 from gyronet_ros.nodes import wire
@@ -18,18 +18,24 @@ from gyronet_ros.nodes.tf_link import TfLink
 class MapOutput:
     TOPIC = "odometry/global"
 
-    def __init__(self, node: Node, frame: str, settings: OutputSettings, child: str) -> None:
+    def __init__(
+        self, node: Node, frame: str, settings: OutputSettings, child: str, aided: bool
+    ) -> None:
         self._frames = frame.encode(), child.encode()
         self._publisher = node.create_publisher(Odometry, self.TOPIC, OUTPUT)
-        self._tf = TfLink(node, frame, settings.odom_frame, settings.publish_tf, False)
+        self._own_frames = settings.odom_frame.encode(), child.encode()
+        self._tf = (
+            TfLink(node, frame, settings.odom_frame, settings.publish_tf, False) if aided else None
+        )
         self._update, self._placed = 0, False
 
     @property
     def conflict(self) -> str:
-        return self._tf.conflict if self._placed else ""
+        return self._tf.conflict if self._tf and self._placed else ""
 
     def tick(self) -> None:
-        self._tf.tick()
+        if self._tf:
+            self._tf.tick()
 
     def show(self, ekf: Ekf, odometry: np.ndarray) -> None:
         """Once in each update period."""
@@ -37,7 +43,12 @@ class MapOutput:
             return
         self._update, numbers = ekf.stamp // UPDATE_PERIOD, map_odometry(ekf)
         self._placed = numbers is not None
-        if numbers is not None:
+        if numbers is None:
+            if self._publisher.get_subscription_count() and not may_have_map(ekf):
+                self._publisher.publish(
+                    wire.stamped(ekf.stamp, self._own_frames, best_odometry(ekf).tobytes())
+                )
+        elif self._tf:
             self._publisher.publish(wire.stamped(ekf.stamp, self._frames, numbers.tobytes()))
             link = Mounting.unchecked(odometry[:7]).inverse().then(Mounting.unchecked(numbers[:7]))
             pose = np.r_[link.imu_in_base, quaternion(link.rotation_base_imu)]

@@ -43,6 +43,8 @@ class TestOneRunningStack:
         with Harness() as harness:
             rig = Rig(harness, STACK[::-1], path_length=10)
             rig.path, rig.tf = rig.record(Path, "ekf_node/path"), rig.record(TFMessage, "/tf")
+            rig.best = harness.record(Odometry, "odometry/global")
+            rig.recorders.insert(1, rig.best)
             harness.connect(rig.publisher)
             yield rig
 
@@ -67,6 +69,9 @@ class TestOneRunningStack:
         at = np.searchsorted(stamps, wire.stamp_of(newest.header.stamp))
         assert np.array_equal(wire.pose_numbers(newest.pose), rig.odom.poses()[at])
         assert len(rig.path.messages()[-1].poses) == 10
+
+        assert (rig.best.messages()[-1].header.frame_id, len(rig.best.data)) == ("odom", 350)
+        assert 0.01 < np.linalg.norm(rig.best.poses()[-1, :3] - rig.odom.poses()[-10, :3]) < 1
 
         displacement = rig.displacements.messages()[-1]
         end = np.array([wire.stamp_of(displacement.header.stamp)])
