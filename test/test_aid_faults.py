@@ -106,3 +106,25 @@ def test_an_aid_on_another_clock_is_named(shift):
     ekf = delivered(0, shift * SECOND)
     assert "another clock" in aid_problems(ekf)[0]
     assert not ekf.aiding.last_used()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_whatever_the_aids_send_the_output_stays_finite(seed):
+    random, aids = np.random.default_rng(seed), []
+    for make in random.choice([vio, fixes, twists], 2):
+        readings = make(FLIGHT, random.choice([1, 5, 20]))
+        for start in random.uniform(0, 40, 6):
+            size, keep = 10 ** random.uniform(-2, 7), random.random(7) < 0.5
+
+            def garbled(reading, size=size, keep=keep):
+                count = len(reading.values)
+                return np.where(keep[:count], reading.values, random.normal(0, size, count))
+
+            readings = spoiled(readings, start, start + random.exponential(2), garbled)
+        stated = 10 ** random.uniform(-12, 3.5, len(readings)) * (seed % 2)
+        aids.append([x._replace(variance=y) for x, y in zip(readings, stated, strict=True)])
+    gap = random.integers(500, 1500)
+    imu = FLIGHT.imu[np.r_[:gap, gap + random.integers(200) : len(FLIGHT.imu)]]
+    result = run(imu, *aids, model="demo" if seed % 3 else None, absolute=seed % 4 == 0)
+    assert np.isfinite(result.odometry).all()
+    assert (result.odometry[:, 7:43:7] > 0).all()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from aided import ELSEWHERE, FLIGHT, drive, fixes, run, twists, vio, wheel_poses, without
+from aided import ELSEWHERE, FLIGHT, drive, fixes, run, seconds, twists, vio, wheel_poses, without
 from scipy.spatial.transform import Rotation
 from support import angle_between, flight, odometer, run_odometry, steady, trajectory_scores, turned
 
@@ -93,6 +93,13 @@ def test_the_noise_is_measured_whatever_is_stated(stated):
     np.testing.assert_allclose(np.sqrt(aid.noise.jitter), 0.08, rtol=0.4)
 
 
+@pytest.mark.parametrize("stated", [lambda t: 1e-9 if t < 4 else 1e-3, lambda t: 1e-9 + 1e-3 * t])
+def test_a_covariance_that_is_tiny_at_rest_or_keeps_growing_costs_nothing(stated):
+    readings = [each._replace(variance=stated(seconds(each))) for each in vio(FLIGHT)]
+    result = run(FLIGHT.imu[:1000], readings)
+    assert result.error(FLIGHT, 14, 19) < 0.1
+
+
 def test_a_stated_rise_in_the_noise_counts_at_once():
     noisy, readings = fixes(CAR, jitter=2.0), [x._replace(variance=4e-4) for x in fixes(CAR)]
     readings[200:230] = [x._replace(variance=4.0) for x in noisy[200:230]]
@@ -110,8 +117,10 @@ def test_gnss_gives_the_heading_from_motion_and_the_pose_in_its_frame(start, rat
     assert "has yet to show the heading" in result.said[result.index(3.9)]
     errors, sigmas = map_errors(result, recording, 4)
     assert np.mean((errors < 3 * sigmas + [0.3, 0.3, 0.3, 0]).all(axis=1)) > 0.95
-    settled, _ = map_errors(result, recording, 62)
-    assert (settled.max(axis=0) < [0.5 + jitter] * 3 + [0.04 + 0.1 * jitter]).all()
+    settled, sigmas = map_errors(result, recording, 62)
+    assert (settled[:, :3] < 0.5 + jitter).all()
+    assert (settled[:, 3] < 3 * sigmas[:, 3]).all()
+    assert sigmas[:, 3].max() < 0.04
     assert result.error(recording, 44, 59) < 0.1 * 15 * 6
     assert (
         result._replace(
@@ -141,8 +150,7 @@ def test_gnss_calibrates_skidding_wheels_which_then_carry_its_outage(wheels):
 
 def test_a_creep_that_only_the_aid_sees_is_no_rest():
     imu = steady(30, rate=50)
-    stamps, seconds = imu.stamps[::5], imu.seconds[::5]
-    ways = 0.03 * np.logaddexp(0, seconds - 10)
+    stamps, ways = imu.stamps[::5], 0.03 * np.logaddexp(0, imu.seconds[::5] - 10)
     poses = [
         Reading(t, Kind.POSE, np.r_[x, 0, 0, 0, 0, 0, 1.0])
         for t, x in zip(stamps.tolist(), ways, strict=True)

@@ -61,7 +61,8 @@ class Aid(ABC):
         self.jump: tuple[int, float] | None = None  # The last one of note, and its size in m.
         self.moving = False
         self._last: tuple[Reading, Point] | None = None
-        self._usual_variance, self._factor, self._way = 0.0, 1.0, np.zeros(3)
+        self._usual_variance, self._stated_for, self._factor = 1.0, 0.0, 1.0
+        self._way = np.zeros(3)
         forget(state.covariance, self._first, AID_CALIBRATION, 0.0)
         state.mean[self._first : self._first + AID_CALIBRATION] = 0.0
         self._expect(ARM, 3, GIVEN_ARM if source.mounting else ANY_ARM)
@@ -120,7 +121,7 @@ class Aid(ABC):
             if period > STALE and not self.watch.fault:
                 self.watch.set_aside(Fault.FROZEN, reading.stamp)
             return None
-        self._follow_stated(reading.variance, period)
+        self._follow_stated(reading.variance, period * (self.moving or not now.quiet))
         sound = self.watch.fault is None
         error = self._fuse(reading, point, period, now, repeated and not now.quiet)
         if sound and self.watch.fault and repeated:
@@ -159,12 +160,16 @@ class Aid(ABC):
         return Point(stamp, instant, instant.position + arm, instant.inertial + arm, jacobian)
 
     def _follow_stated(self, variance: float, period: float) -> None:
-        """Its level is measured. What an aid states counts only as it rises above the usual."""
-        if variance > 0.0:
-            gain = min(period / STATED_MEMORY, 1.0) if self._usual_variance else 1.0
-            usual = self._usual_variance or variance
-            self._usual_variance = min(usual * (variance / usual) ** gain, variance)
-        self._factor = variance / self._usual_variance if variance > 0.0 else 1.0
+        """Its level is measured. What an aid states counts only as it rises above the usual.
+
+        `period` is zero at rest, where wheels state next to none.
+        """
+        if variance > 0.0 and period:
+            self._stated_for = min(self._stated_for + period, STATED_MEMORY)
+            gain = min(period / self._stated_for, 1.0)
+            self._usual_variance *= (variance / self._usual_variance) ** gain
+        risen = self._stated_for and variance > self._usual_variance
+        self._factor = variance / self._usual_variance if risen else 1.0
 
     def _follow_motion(self, step: np.ndarray, period: float, drift: np.ndarray | float) -> None:
         self._way = np.exp(-period / MOTION_MEMORY) * self._way + step

@@ -35,7 +35,7 @@ class AidDecoder:
             place = message.latitude, message.longitude, message.altitude
             fixed = message.status.status >= 0
             position = self._plane.position(*place) if fixed else np.full(3, np.nan)
-            return Reading(stamp, Kind.POSITION, position, float(message.position_covariance[0]))
+            return Reading(stamp, Kind.POSITION, position, _stated(message.position_covariance[0]))
         if self._type in TWISTS:
             return _twist(stamp, message.twist)
         pose = _pose(stamp, message.pose)
@@ -62,7 +62,12 @@ def _twist(stamp: int, field: Any) -> Reading:
 
 
 def _variances(field: Any) -> list[float]:
-    return [float(each) for each in getattr(field, "covariance", [0.0] * 36)[::7]]
+    return [_stated(each) for each in getattr(field, "covariance", [0.0] * 36)[::7]]
+
+
+def _stated(variance: float) -> float:
+    """Drivers write -1 or NaN for one that they don't know."""
+    return float(variance) if variance > 0.0 else 0.0
 
 
 def _xyz(vector: Any) -> tuple[float, float, float]:

@@ -18,7 +18,7 @@ from gyronet_ros.ekf.reading import AidSource, Reading
 from gyronet_ros.ekf.remounted import Remounted
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.ekf.standstill import Standstill
-from gyronet_ros.ekf.state import CORE, PERSISTENT, POSITION, EkfState
+from gyronet_ros.ekf.state import PERSISTENT, POSITION, EkfState
 from gyronet_ros.ekf.watch import Fault
 from gyronet_ros.imu.kalman import (
     ACCEL_BIAS,
@@ -63,7 +63,6 @@ class Ekf:
     _fused_until: int
     _period: float
     _sample: np.ndarray
-    _lag: np.ndarray
 
     def __init__(
         self,
@@ -184,8 +183,8 @@ class Ekf:
     def change_source(self, by_law: bool) -> None:
         """The displacements to come have errors of their own."""
         self.state.settle()
-        forget(self.state.covariance, PERSISTENT, CORE - PERSISTENT, 1.0)
-        self.state.mean[PERSISTENT:CORE], self._by_law = 0.0, by_law
+        forget(self.state.covariance, PERSISTENT, 3, 1.0)
+        self.state.part(PERSISTENT)[:], self._by_law = 0.0, by_law
 
     def describe_aid(self, index: int, source: AidSource) -> None:
         self._sources[index] = source
@@ -257,7 +256,7 @@ class Ekf:
         self.aids_in_use: list[Aid] = []
         self.state.block(GYRO_BIAS)[:] = np.diag(self._bias_sigma**2)
         forget(self.state.covariance, ACCEL_BIAS, 3, self.settings.initial_accel_bias)
-        forget(self.state.covariance, PERSISTENT, CORE - PERSISTENT, 1.0)
+        forget(self.state.covariance, PERSISTENT, 3, 1.0)
         self.stamp = self.started_at = self._fused_until = stamp
         self._held_at = self._moving_at = stamp - 2 * UNHELD
         self._taught_at = stamp - TAUGHT_FOR
@@ -308,13 +307,10 @@ class Ekf:
         period = (stamp - self.stamp) / SECOND
         mean = 0.5 * (self._sample + sample)
         if stamp > self._levelled_at:
-            waiting = self._sources and not (self.held or self.aiding.last_used())
-            before = self.frame.pose()[0] if waiting else None
             self.state.propagate(mean, period, self._noise)
-            if (
-                before is not None
-            ):  # Until the first aid, a pose that stays beats one that runs away.
-                self.frame.origin += before - self.frame.pose()[0]
+            # Until the first aid, a pose that stays beats one that runs away.
+            if self._sources and not (self.held or self.aiding.last_used()):
+                self.frame.hold_back(period)
             self.clones.integrate(mean, period)
             self.frame.advance(period, self.at_rest)
         else:
@@ -372,18 +368,16 @@ class Ekf:
         standstill.follow(state, window)
         still = tracker.at_rest and self.stamp - self._moving_at > LATENESS
         resting = still and standstill.allows_rest(state, window)
-        if resting or (
-            tracker.at_rest and standstill.smooth and not self.aiding.moving(self.stamp)
-        ):
+        unturned = tracker.at_rest and standstill.smooth and not self.aiding.moving(self.stamp)
+        if resting or unturned:
             variance = tracker.rate_variance * SECOND / UPDATE_PERIOD  # Windows overlap.
             for axis, rate in enumerate((window.mean[:3] - state.part(GYRO_BIAS)).tolist()):
                 observe_state(state.covariance, error, GYRO_BIAS + axis, rate, variance)
         resting &= self.ready or self._fused_until > self.started_at
         if resting:
             standstill.observe_rest(state, error)
-        gliding = not (resting or self.aids_in_use) and standstill.observe_glide(
-            state, window, error
-        )
+        free = not (resting or self.aids_in_use)
+        gliding = free and standstill.observe_glide(state, window, error)
         if resting or gliding or standstill.inertial:
             self._held_at, self.rejections = self.stamp, 0
         if error.any():
@@ -406,7 +400,8 @@ class Ekf:
     def _update(self, displacement: Displacement) -> str:
         stamp, vector, covariance, _ = displacement
         if length(vector) > 0.1 and chi_square(vector, covariance) > 9.0:
-            self._moving_at = stamp if not self.aids_in_use else self._moving_at
+            if not self.aids_in_use:
+                self._moving_at = stamp
         elif self.at_rest:  # The rest says the same, and without the network's offset.
             return "at rest"
         elif self._standstill.inertial and not self._by_law:

@@ -4,6 +4,7 @@ import numpy as np
 
 from gyronet_ros.ekf import output
 from gyronet_ros.ekf.aid import Aid
+from gyronet_ros.ekf.aiding import Channel
 from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.odom_frame import OdomFrame
 from gyronet_ros.ekf.position_aid import PositionAid
@@ -22,7 +23,7 @@ def best_odometry(ekf: Ekf) -> np.ndarray:
 
 def may_have_map(ekf: Ekf) -> bool:
     """Whether an aid is absolute, or has yet to show that it isn't."""
-    return any(x.source.absolute or x.kind in (None, Kind.POSITION) for x in ekf.aiding.channels)
+    return any(each.kind is None or _is_absolute(each) for each in ekf.aiding.channels)
 
 
 def map_pose(ekf: Ekf) -> np.ndarray | None:
@@ -50,6 +51,10 @@ def map_odometry(ekf: Ekf) -> np.ndarray | None:
     return numbers
 
 
+def _is_absolute(channel: Channel) -> bool:
+    return channel.kind is Kind.POSITION or (channel.kind is Kind.POSE and channel.source.absolute)
+
+
 def _frame(ekf: Ekf, aid: Aid) -> tuple[OdomFrame, float]:
     """And how much of the way since the last fix is a guess, in m."""
     assert aid.anchored
@@ -69,7 +74,7 @@ def _frame(ekf: Ekf, aid: Aid) -> tuple[OdomFrame, float]:
 
 def _defining_aid(ekf: Ekf) -> Aid | None:
     """The first absolute aid. Another of its kind, such as a second receiver, stands in for it."""
-    aids = [x for x in ekf.aiding.aids if x.source.absolute or isinstance(x, PositionAid)]
+    aids = [each.aid for each in ekf.aiding.channels if each.aid and _is_absolute(each)]
     alike = [aid for aid in aids if type(aid) is type(aids[0]) and aid.anchored]
     in_use = [aid for aid in alike if aid in ekf.aids_in_use]
     return in_use[0] if in_use else max(alike, key=lambda aid: aid.fused_at or 0, default=None)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gyronet_ros.ekf.state import POSITION, EkfState, clone_position
 from gyronet_ros.imu.compiled import compiled
+from gyronet_ros.imu.kalman import VELOCITY
 from gyronet_ros.imu.rotations import exp, heading, length
 
 EASING = 0.1  # s over which a correction is taken in
@@ -70,6 +71,10 @@ class OdomFrame:
         state.move_world(self.rotation, position, np.diag(np.full(4, np.inf)), apart)
         self.reset()
         self.lag = lag
+
+    def hold_back(self, period: float) -> None:
+        """Leave the last step out."""
+        self.origin -= period * self.rotation @ self._state.part(VELOCITY)
 
     def advance(self, period: float, at_rest: bool) -> None:
         _ease(self.lag, period, at_rest)

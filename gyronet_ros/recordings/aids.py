@@ -50,7 +50,8 @@ def open_aid(name: str, recording: Recording, mounting: str, plane: LocalPlane) 
     if first is None:
         raise RecordingError(f"{recording.path}: {topic} holds no message")
     fixed, own = decoder.frames(first[2])
-    absolute = fixed == MAP_FRAME or decoder.reading(first[2]).kind is Kind.POSITION
+    kind = decoder.reading(first[2]).kind
+    absolute = kind is Kind.POSITION or (kind is Kind.POSE and fixed == MAP_FRAME)
     found = given or recording.static_frames().pose(recording.imu_frame.lstrip("/"), own)
     streamed = (decoder.reading(message) for _, _, message in recording.messages([topic]))
     return RecordedAid(AidSource(topic, found, absolute), streamed)
