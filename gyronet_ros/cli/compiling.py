@@ -4,6 +4,7 @@ import click
 
 from gyronet_ros.displacement.estimator import DisplacementEstimator
 from gyronet_ros.ekf.rehearsal import rehearse_cleaner, rehearse_ekf, rehearse_estimator
+from gyronet_ros.ekf.rolling_network import RollingNetwork
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.models.displacement import load_displacement_model
@@ -21,5 +22,6 @@ def compile_ahead() -> None:
     for name in shipped_names(DISPLACEMENT):
         rehearse_estimator(DisplacementEstimator(load_displacement_model(name)))
     click.echo("3 of 3: ekf_node", err=True)
-    rehearse_ekf(EkfSettings())
+    for rolling in (None, RollingNetwork.untrained()):
+        rehearse_ekf(EkfSettings(), rolling)
     click.echo("compiled; run this again after an upgrade")

@@ -14,12 +14,13 @@ from gyronet_ros.ekf.geodesy import LocalPlane
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.evaluation.error_series import ErrorSeries
 from gyronet_ros.evaluation.gyro_evaluation import ATTITUDE, CLEAN, RAW, gyro_tables, score_gyro
+from gyronet_ros.evaluation.outages import reference_aid
 from gyronet_ros.evaluation.tables import Table
 from gyronet_ros.files import refuse_overwriting
 from gyronet_ros.imu.stream import StreamGuard, longest_run
 from gyronet_ros.models.backends import DEVICES
 from gyronet_ros.models.choice import ModelChoice
-from gyronet_ros.recordings.aids import read_aid, reference_aid
+from gyronet_ros.recordings.aids import read_aid
 
 PARTS = ("sample", "offline", "nodes", "high-rate", "soak")
 

@@ -73,7 +73,7 @@ def odometry(
     recording, plane, lesson = reading.open(source), LocalPlane(datum), load_lesson(models)
     inputs = [*recording.files(), *aid_names, imu_yaml]
     refuse_overwriting([output], [*inputs, *models.files()])
-    if not (aid_names or models.offers_displacement or lesson):
+    if not (aid_names or models.offers_odometry):
         raise no_displacement_model()
     if len(aid_names) > MOST_AIDS or (save_model and not aid_names):
         raise SettingError(
@@ -90,6 +90,7 @@ def odometry(
         remounting,
         [open_aid(name, recording, x, plane) for name, x in zip(aid_names, mountings, strict=True)],
         lesson,
+        models.load_rolling(),
     )
     guard = StreamGuard(reading)
     count = write_tum(output, _poses(odometer, guard.run(recording.chunks()), source, with_steps))

@@ -23,7 +23,8 @@ references_option = click.option(
     "references",
     multiple=True,
     metavar="TOPIC_OR_FILE",
-    help="A pose topic, a TF pair as PARENT:CHILD, or a TUM file; once, or once for each recording",
+    help="Poses, positions or wheel speeds: a topic, a TF pair as PARENT:CHILD, or a file; "
+    "once, or once for each recording",
 )
 aid_mountings_option = click.option(
     "--aid-mounting",

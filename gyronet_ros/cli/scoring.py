@@ -1,6 +1,7 @@
 """`gyronet evaluate` and `gyronet inspect`."""
 
 import logging
+from functools import partial
 from pathlib import Path
 
 import click
@@ -21,13 +22,13 @@ from gyronet_ros.errors import RecordingError, SettingError
 from gyronet_ros.evaluation.gyro_evaluation import evaluate_gyro
 from gyronet_ros.evaluation.inspection import inspect_recording, write_kalibr
 from gyronet_ros.evaluation.odometry_evaluation import evaluate_odometry
-from gyronet_ros.evaluation.outages import evaluate_outages
+from gyronet_ros.evaluation.outages import evaluate_outages, reference_aid
 from gyronet_ros.evaluation.report import Report
 from gyronet_ros.files import refuse_overwriting, replacing
 from gyronet_ros.models.backends import BackendSettings
 from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.models.vehicle import load_lesson
-from gyronet_ros.recordings.aids import open_aid, reference_aid
+from gyronet_ros.recordings.aids import open_aid
 from gyronet_ros.recordings.bags import AmbiguousTopicError
 from gyronet_ros.recordings.formats import open_recording
 from gyronet_ros.training.config import config_file, find_recordings, load_config
@@ -80,23 +81,23 @@ def evaluate(
     gyro_model = models.load_gyro(backend)
     model = models.load_displacement(backend) if models.offers_displacement else None
     report = Report(f"gyronet evaluate {models.model}".strip())
-    report.folders = [
-        Path(path).absolute().parent.name if Path(path).exists() else "simulated" for path in paths
-    ]
-    lesson = load_lesson(models)
-    each = zip(reading.referenced(opened, references), opened, aids, mountings, strict=True)
-    for recording, source, name, mounting in each:
+    lesson, rolling = load_lesson(models), models.load_rolling()
+    odometer = partial(Odometer, gyro_model, model, rolling=rolling)
+    each = zip(reading.referenced(opened, references), paths, opened, aids, mountings, strict=True)
+    for recording, path, source, name, mounting in each:
         logger.info("scoring %s", recording.name)
         aid = open_aid(name, source, mounting, LocalPlane()) if name else None
-        report.gyro.append(evaluate_gyro(recording, gyro_model))
-        if aid or model or lesson:
+        if not (aid or models.offers_odometry):
+            recording.require_attitude()
+        if not recording.own_attitude:
+            report.gyro.append(evaluate_gyro(recording, gyro_model))
+            folder = Path(path).absolute().parent.name
+            report.folders.append(folder if Path(path).exists() else "simulated")
+        if aid or models.offers_odometry:
             recording.require_positions()
-        if model:
-            report.odometry.append(evaluate_odometry(recording, Odometer(gyro_model, model)))
-        if aid or model or lesson:
-            aided = Odometer(
-                gyro_model, model, aids=[aid or reference_aid(recording)], lesson=lesson
-            )
+            if model or rolling:
+                report.odometry.append(evaluate_odometry(recording, odometer()))
+            aided = odometer(aids=[aid or reference_aid(recording)], lesson=lesson)
             try:
                 report.outages.append(evaluate_outages(recording, aided))
             except RecordingError as error:
@@ -104,9 +105,9 @@ def evaluate(
                     raise
                 logger.warning("%s", error)
     click.echo(report.text())
-    for path, content in ((json_path, report.json), (html_path, report.html)):
-        if path:
-            with replacing(path) as draft:
+    for target, content in ((json_path, report.json), (html_path, report.html)):
+        if target:
+            with replacing(target) as draft:
                 draft.write_text(content(), encoding="utf-8")
 
 

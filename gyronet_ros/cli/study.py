@@ -7,7 +7,7 @@ import click
 
 from gyronet_ros.cli.options import PATH, data_option
 
-STUDIES = ("seeds", "gyro-paper", "connections", "rlio", "own-reference")
+STUDIES = ("platforms", "wheeled", "seeds", "gyro-paper", "connections", "rlio", "own-reference")
 
 
 @click.command()

@@ -95,8 +95,7 @@ class DisplacementEstimator:
         if spec.frame == BODY_FRAME:
             self._remounting.observe(rotations[:, 2].mean(axis=0))
             spec = replace(spec, rotation_model_imu=self._remounting.rotation_model_imu)
-        rotations_net_imu, (rotation_net_start,) = spec.frames(rotations[None])
-        window = spec.inputs(samples[None], rotations[None], rotations_net_imu)
+        window, (rotation_net_start,) = spec.view(samples[None], rotations[None])
         vector, log_sigma = self.backend.predict(window[0])
         self._history.extend([np.r_[vector, log_sigma]] * (1 if self._history else net2.HISTORY))
         features = np.concatenate(self._history)

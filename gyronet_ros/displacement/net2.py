@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gyronet_ros.displacement.adam import Adam
+
 HISTORY = 20  # NET1's outputs, oldest first: displacement, then log sigma
 HIDDEN = 32
 INPUTS = 6 * HISTORY
@@ -57,31 +59,10 @@ class Net2:
         return np.asarray(np.tanh(summed))
 
 
-class Net2Optimiser:
-    """Adam, decaying toward the weights that it started from. Each step makes a new `net2`."""
-
-    def __init__(self, start: Net2) -> None:
-        self.net2 = self._start = start
-        self._moments = {name: np.zeros((2, *shape)) for name, shape in SHAPES.items()}
-        self.steps = 0
-
-    def step(self, features: np.ndarray, errors: np.ndarray, rate: float) -> None:
-        self.steps += 1
-        weights = {}
-        for name, gradient in self.net2.gradients(features, errors).items():
-            mean, square = self._moments[name]
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient**2 - square)
-            size = np.sqrt(square / (1 - 0.99**self.steps)) + 1e-8
-            pull = WEIGHT_DECAY * (self.net2.weights[name] - self._start.weights[name])
-            change = mean / (1 - 0.9**self.steps) / size + pull
-            weights[name] = self.net2.weights[name] - rate * change
-        self.net2 = Net2(weights)
-
-
 def fit_net2(start: Net2, features: np.ndarray, errors: np.ndarray, steps: int, seed: int) -> Net2:
-    optimiser, random = Net2Optimiser(start), np.random.default_rng(seed)
+    optimiser, random = Adam(start.weights, WEIGHT_DECAY), np.random.default_rng(seed)
     for step in range(steps):
         chosen = random.integers(len(features), size=BATCH)
-        optimiser.step(features[chosen], errors[chosen], 3e-3 * (1 - step / steps))
-    return optimiser.net2
+        gradients = Net2(optimiser.weights).gradients(features[chosen], errors[chosen])
+        optimiser.step(gradients, 3e-3 * (1 - step / steps))
+    return Net2(optimiser.weights)

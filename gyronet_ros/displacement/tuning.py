@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from gyronet_ros.displacement import net2
+from gyronet_ros.displacement.adam import Adam
 from gyronet_ros.displacement.estimator import DisplacementEstimator, Prediction
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.poses import PoseSeries
@@ -22,7 +23,7 @@ class Tuner:
     def __init__(self, estimator: DisplacementEstimator, mounting: Mounting | None = None) -> None:
         self._estimator, self._mounting = estimator, mounting or Mounting()
         self._window = round(estimator.model.spec.window * SECOND)
-        self._optimiser = net2.Net2Optimiser(estimator.model.net2)
+        self._optimiser = Adam(estimator.model.net2.weights, net2.WEIGHT_DECAY)
         self._random = np.random.default_rng(0)
         self._poses: deque[tuple[int, np.ndarray]] = deque(maxlen=4096)
         self._waiting: deque[Prediction] = deque(maxlen=PATIENCE)
@@ -63,5 +64,6 @@ class Tuner:
             batch = self._examples[
                 self._random.integers(min(self.learned, MEMORY), size=net2.BATCH)
             ]
-            self._optimiser.step(batch[:, :-3], batch[:, -3:], LEARNING_RATE)
-            self._estimator.net2 = self._optimiser.net2
+            tuned = net2.Net2(self._optimiser.weights)
+            self._optimiser.step(tuned.gradients(batch[:, :-3], batch[:, -3:]), LEARNING_RATE)
+            self._estimator.net2 = net2.Net2(self._optimiser.weights)

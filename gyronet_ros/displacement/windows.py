@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gyronet_ros.displacement.gait_frame import in_gait_frame
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.rotations import levelled
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 
-GRAVITY_FRAME, BODY_FRAME = "gravity", "body"
+GRAVITY_FRAME, GAIT_FRAME, BODY_FRAME = FRAMES = "gravity", "gait", "body"
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,20 @@ class WindowSpec:
     def channels(self) -> int:
         return 9 if self.frame == BODY_FRAME else 6
 
+    def view(self, samples: np.ndarray, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The network's inputs, and the matrices into its frame from the IMU's at each start."""
+        rotations_net_imu, rotation_net_start = self.frames(rotations)
+        inputs = self.inputs(samples, rotations, rotations_net_imu)
+        if self.frame != GAIT_FRAME:
+            return inputs, rotation_net_start
+        inputs, turns = in_gait_frame(inputs)
+        return inputs, turns @ rotation_net_start
+
     def frames(self, rotations_world_imu: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For (B, rows, 3, 3) attitudes: the rotations into the network's frame of each row's
         sample, and of a displacement that is given in the IMU's frame at the window's start."""
         start = rotations_world_imu[:, -self.window_rows]
-        if self.frame == GRAVITY_FRAME:
+        if self.frame != BODY_FRAME:
             rotation_net_start = _each_levelled(np.ascontiguousarray(start[:, 2]))
             rotation_net_world = rotation_net_start @ start.swapaxes(1, 2)
             return _each_product(rotation_net_world, rotations_world_imu), rotation_net_start

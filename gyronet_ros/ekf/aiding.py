@@ -67,6 +67,10 @@ class Aiding:
         used = [aid for aid in self.aids if aid.fused_at is not None]
         return max(used, key=lambda aid: aid.fused_at or 0, default=None)
 
+    def unused_positions(self, now: int) -> list[PositionAid]:
+        used = self.in_use(now)
+        return [aid for aid in self.aids if isinstance(aid, PositionAid) and aid not in used]
+
     def moving(self, now: int) -> bool:
         return any(x.aid.moving for x in self.channels if x.aid and not self.fault(x, now))
 

@@ -14,8 +14,12 @@ from gyronet_ros.ekf.clones import Clones
 from gyronet_ros.ekf.displacement_update import DisplacementUpdate
 from gyronet_ros.ekf.odom_frame import OdomFrame
 from gyronet_ros.ekf.odometry_aid import OdometryAid
+from gyronet_ros.ekf.process_noise import ProcessNoise
 from gyronet_ros.ekf.reading import AidSource, Reading
 from gyronet_ros.ekf.remounted import Remounted
+from gyronet_ros.ekf.rolling import Rolling, Surroundings
+from gyronet_ros.ekf.rolling_network import RollingNetwork
+from gyronet_ros.ekf.rolling_update import ROLLING_PERIOD
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.ekf.standstill import Standstill
 from gyronet_ros.ekf.state import PERSISTENT, POSITION, EkfState
@@ -41,7 +45,6 @@ WARM_UP = SECOND * 5 // 2  # Then the origin is set, and poses come out.
 UNHELD = 3 * SECOND  # With no aid, displacement or rest for this long, the IMU is on its own.
 SETTLED = 5 * SECOND  # of an aid, after which the filter knows the biases better than the tracker
 TAUGHT_FOR = 60 * SECOND  # for which that lasts
-ACCEL_SHARE = 0.3  # of the velocity's walk against an aid; the rest is put down to the aid.
 INITIAL_TILT, INITIAL_SPEED = 0.08, 1.5  # rad and m/s, 1 sigma
 LOST_SPEED = 30.0  # m/s, 1 sigma: beyond it the linearisation is void, and levelling starts over.
 UNSEEN_FORCE = 1.5  # m/s^2, 1 sigma, in a gap
@@ -51,7 +54,6 @@ HINDSIGHT = 0.6
 LOCK_OUT = 15  # rejections in a row
 UNFAMILIAR_SIGMA = 1.5  # m: a displacement this unsure says nothing.
 MAX_BLIND_TIME = 3.0  # s
-UNCALIBRATED = 2.0  # How much worse a gyro's scale is without a model.
 UNNOTICED_FOR = 2.0  # s for which a wrong bias may have acted on the tilt and the velocity
 BIAS_SHIFT, MODELLED_SHIFT = 1.5e-3, 7e-4  # rad/s between rest and motion, 1 sigma
 
@@ -70,23 +72,14 @@ class Ekf:
         window: int = SECOND,
         tracker: TrackerSettings | None = None,
         aids: Sequence[AidSource] = (),
+        rolling: RollingNetwork | None = None,
     ) -> None:
-        self.settings = settings
+        self.settings, self._rolling_network = settings, rolling
         self.window = window
         self.tracker = AttitudeTracker(tracker)
         self.mounting = Mounting()
         self.counts: Counter[str] = Counter()
-        self._noise = np.array(
-            [
-                settings.accelerometer_noise_density,
-                settings.accelerometer_random_walk,
-                settings.gyroscope_noise_density,
-                settings.gyroscope_random_walk,
-                settings.accel_scale_noise,
-                settings.gyro_scale_noise * UNCALIBRATED,
-                settings.persistence,
-            ]
-        )
+        self._noise = ProcessNoise(settings)
         self._offset_sigma = 0.0
         self._sources, self._by_law = list(aids), False
         self._bias_sigma = np.full(3, settings.initial_gyro_bias)
@@ -105,8 +98,15 @@ class Ekf:
         return self._fused_until > max(self.started_at, self.stamp - SECOND)
 
     @property
+    def rolls(self) -> bool:
+        """Whether the wheels' constraints are being applied."""
+        return bool(self.rolling and self.rolling.outcome)
+
+    @property
     def doubt(self) -> str:
         """Why the position may be further off than its covariance says; empty if it isn't."""
+        if self.rolling and self.rolling.doubt and not (self.aids_in_use and self.rolls):
+            return self.rolling.doubt
         if self.aids_in_use:
             return ""
         if self.blind_time < MAX_BLIND_TIME:
@@ -207,6 +207,8 @@ class Ekf:
 
     def mount(self, mounting: Mounting) -> None:
         self.mounting = mounting
+        if self.rolling and not np.allclose(mounting.rotation_base_imu, np.eye(3)):
+            self.rolling.likely_axes = mounting.rotation_base_imu
 
     def expect_offset(self, sigma: float) -> None:
         """What a remounted IMU would add to each displacement, in m."""
@@ -216,7 +218,8 @@ class Ekf:
         """What a gyro model leaves of the bias, 1 sigma, whenever that becomes known."""
         state = self.state
         self.tracker.expect_spread(sigma)
-        self._bias_shift, self._noise[5] = MODELLED_SHIFT, self.settings.gyro_scale_noise
+        self._bias_shift = MODELLED_SHIFT
+        self._noise.calibrate_gyro()
         state.settle()
         error = np.zeros(len(state.mean))
         for axis in np.flatnonzero(sigma < self._bias_sigma).tolist():
@@ -249,7 +252,10 @@ class Ekf:
     def _start(self, stamp: int, sample: np.ndarray) -> None:
         # An aid's reading may be late by its own delay too.
         span = max(self.window, SECOND * bool(self._sources)) + LATENESS
-        self.state = EkfState(span // UPDATE_PERIOD + 1, len(self._sources))
+        network = self._rolling_network
+        self.state = EkfState(span // UPDATE_PERIOD + 1, len(self._sources), bool(network))
+        self.rolling = Rolling(network, self.state, self._noise) if network else None
+        self.mount(self.mounting)
         self.clones, self.frame = Clones(self.state), OdomFrame(self.state)
         self.remounted = Remounted(self.state)
         self.aiding = Aiding(self._sources, self.state, self.clones)
@@ -262,7 +268,7 @@ class Ekf:
         self._taught_at = stamp - TAUGHT_FOR
         self.misfit = 0.0  # The last displacement's chi-square.
         self._period = 0.005
-        self._expect_noise(0.0, 0.0)
+        self._noise.restart()
         self._adoption = Adoption(self.state, self.tracker, self.settings.gate, bool(self._sources))
         self.ready = False
         self.blind_time = 0.0  # s, since the pose was set, in which the network was of no help
@@ -273,7 +279,8 @@ class Ekf:
     ) -> None:
         """`lost` is what the gap adds to the attitude's variances."""
         state, gap = self.state, (stamp - self.stamp) / SECOND
-        if gap > LONGEST_BRIDGE or lost[:2].max() > INITIAL_TILT**2 or not self.aiding.last_used():
+        known = self.aiding.last_used() or (self.rolling and self.rolling.update)
+        if gap > LONGEST_BRIDGE or lost[:2].max() > INITIAL_TILT**2 or not known:
             state.rotations[0] = state.rotations[0] @ turn
             self._start_levelling(stamp, sample, float(lost[2]))
             return
@@ -292,7 +299,7 @@ class Ekf:
         speed = length(state.part(VELOCITY)) + INITIAL_SPEED
         heading_sigma = min(np.sqrt(state.covariance[2, 2] + heading_variance), np.pi)
         widen(state.covariance, POSITION, (speed * (min(unseen, 3600.0) + LEVELLING / SECOND)) ** 2)
-        widen(state.covariance, GYRO_BIAS, self._noise[3] ** 2 * min(unseen, 3600.0))
+        widen(state.covariance, GYRO_BIAS, self._noise.densities[3] ** 2 * min(unseen, 3600.0))
         forget(state.covariance, ATTITUDE, 2, INITIAL_TILT)
         forget(state.covariance, ATTITUDE + 2, 1, float(heading_sigma))
         forget(state.covariance, VELOCITY, 3, min(speed, LOST_SPEED / 4))
@@ -302,14 +309,16 @@ class Ekf:
         self.aiding.interrupt()
         self._standstill = Standstill(self.settings.gate)
         self.rejections, self.at_rest = 0, False
+        if self.rolling:
+            self.rolling.restart()
 
     def _advance(self, stamp: int, sample: np.ndarray) -> None:
         period = (stamp - self.stamp) / SECOND
         mean = 0.5 * (self._sample + sample)
         if stamp > self._levelled_at:
-            self.state.propagate(mean, period, self._noise)
+            self.state.propagate(mean, period, self._noise.densities)
             # Until the first aid, a pose that stays beats one that runs away.
-            if self._sources and not (self.held or self.aiding.last_used()):
+            if (self._sources or self.rolling) and not (self.held or self.aiding.last_used()):
                 self.frame.hold_back(period)
             self.clones.integrate(mean, period)
             self.frame.advance(period, self.at_rest)
@@ -330,6 +339,10 @@ class Ekf:
             return
         self.clones.add(self.stamp)
         self._fuse_aids()
+        if self.rolling and self.stamp % ROLLING_PERIOD == 0 and len(self.clones.stamps) > 2:
+            self._roll(self.rolling)
+        if self.rolls:
+            return
         was_at_rest, was_smooth = self.at_rest, self._standstill.smooth
         self.at_rest = self._update_at_rest()
         if was_at_rest and not self.at_rest:
@@ -340,6 +353,29 @@ class Ekf:
             widen(self.state.covariance, GYRO_BIAS, max(0.0, missing))
         if self.ready and not self.held:
             self.blind_time += UPDATE_PERIOD / SECOND
+
+    def _roll(self, rolling: Rolling) -> None:
+        tracker, error, sought = self.tracker, np.zeros(len(self.state.mean)), not rolling.update
+        variance = tracker.rate_variance * SECOND / ROLLING_PERIOD  # Windows overlap.
+        around = Surroundings(
+            self.clones.samples(self.stamp - ROLLING_PERIOD, self.stamp),
+            tracker.window.quiet and self.stamp - self._moving_at > LATENESS,
+            (tracker.window.mean[:3], variance) if tracker.at_rest else None,
+            bool(self.aids_in_use) or self.displaced,
+        )
+        unused = self.aiding.unused_positions(self.stamp)
+        for aid in (each for each in unused if each.speed):
+            rolling.speed, rolling.signed = aid.take_speed(), False
+        with self.frame.easing():
+            misled = rolling.step(around, error)
+        self.blind_time += MAX_BLIND_TIME * (misled and not (around.known or unused))
+        if not rolling.outcome:
+            return
+        self.at_rest, self._held_at = rolling.outcome.resting, self.stamp
+        for aid in unused if sought and not around.known else ():
+            aid.forget_heading()
+        if error.any():
+            self._correct(error)
 
     def _fuse_aids(self) -> None:
         if not self._sources:
@@ -352,14 +388,10 @@ class Ekf:
             since = aid.anchored_since if isinstance(aid, OdometryAid) else stamps[-1]
             self._correct(error, self.clones.slot(min(max(since, stamps[0]), stamps[-1])))
             self._held_at = self.stamp
-            self._expect_noise(aid.noise.accel**0.5, aid.noise.gyro**0.5)
+            self._noise.against(aid.noise)
         self.aids_in_use = self.aiding.in_use(self.stamp)
         if self.aiding.moving(self.stamp):
             self._moving_at = self.stamp
-
-    def _expect_noise(self, accel: float, gyro: float) -> None:
-        self._noise[0] = max(self.settings.accelerometer_noise_density, ACCEL_SHARE * accel)
-        self._noise[2] = max(self.settings.gyroscope_noise_density, gyro)
 
     def _update_at_rest(self) -> bool:
         """A smooth cruise is as quiet as a rest, so the filter and the network must agree."""
@@ -390,10 +422,16 @@ class Ekf:
             self._adoption.anchor()
         if self.stamp - self._taught_at < TAUGHT_FOR:
             return
+        parked = self.at_rest and self.tracker.at_rest
+        if self.rolling and self.rolling.check.rolls and (self.rolling.update or not parked):
+            self._adoption.anchor()  # With wheels, the filter has the better model.
+            return
         rate, force = self._adoption.gyro_bias(), self._adoption.accel_error(self.ready)
         self._adoption.heading()
         if rate or force:
             self._standstill = Standstill(self.settings.gate)  # The speed that it saw was wrong.
+            if self.rolling and self.rolling.search:
+                self.rolling.restart()
             tilt = rate * UNNOTICED_FOR
             self._doubt_motion((force + GRAVITY * tilt / 2) * UNNOTICED_FOR, tilt)
 
@@ -404,7 +442,7 @@ class Ekf:
                 self._moving_at = stamp
         elif self.at_rest:  # The rest says the same, and without the network's offset.
             return "at rest"
-        elif self._standstill.inertial and not self._by_law:
+        elif self._standstill.inertial and not (self._by_law or self.rolls):
             return "gliding"
         if not self.aids_in_use and np.linalg.eigvalsh(covariance)[2] > UNFAMILIAR_SIGMA**2:
             self.blind_time += UPDATE_PERIOD / SECOND

@@ -62,7 +62,7 @@ class Learner:
         if not displacement.sound:
             return displacement
         self._network.append(displacement)
-        if self.law_in_use(ekf.stamp):
+        if self.law_in_use(ekf.stamp) and not ekf.rolls:
             return None
         up = ekf.clones.rotation(displacement.stamp - ekf.window)[2]
         return displacement._replace(covariance=self.record.widened(displacement.covariance, up))

@@ -54,7 +54,7 @@ class Navigator:
         if not (self._learns and stamps) or stamps[-1] == self._followed:
             return
         self._followed = stamps[-1]
-        if displacement := self.learner.follow(self.ekf):
+        if (displacement := self.learner.follow(self.ekf)) and not self.ekf.rolls:
             self._fuse(displacement, True)
         self._undo_faults()
         self._keep_checkpoint()
@@ -74,9 +74,11 @@ class Navigator:
         self._checkpoints.clear()
 
     def branch(self, coasting: bool = False) -> "Navigator":
-        """A copy, to see what an outage would do from here. Coasting, it has no law to go by."""
+        """A copy, to see what an outage would do from here. Coasting, it has the IMU alone."""
         copy = Navigator(pickle.loads(pickle.dumps(self.ekf)), self.learner.lesson)
         copy.learner, copy._learns = deepcopy(self.learner), not coasting
+        if coasting:
+            copy.ekf.rolling = None
         copy.by_law, copy._followed, copy._aside = self.by_law, self._followed, list(self._aside)
         return copy
 

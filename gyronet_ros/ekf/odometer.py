@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from gyronet_ros.displacement.estimator import DisplacementEstimator, Prediction
 from gyronet_ros.displacement.model import DisplacementModel
 from gyronet_ros.displacement.remounting import RemountingSettings
+from gyronet_ros.ekf import status
 from gyronet_ros.ekf.aiding import LATENESS
 from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.journal import Journal
 from gyronet_ros.ekf.learner import Lesson
 from gyronet_ros.ekf.navigator import Navigator
 from gyronet_ros.ekf.reading import Reading, RecordedAid
+from gyronet_ros.ekf.rolling_network import RollingNetwork
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.gyro.model import GyroModel
@@ -27,12 +29,13 @@ class Odometer:
         remounting: RemountingSettings | None = None,
         aids: Sequence[RecordedAid] = (),
         lesson: Lesson | None = None,
+        rolling: RollingNetwork | None = None,
     ) -> None:
         self.cleaner = ImuCleaner(gyro_model)
         self.estimator = DisplacementEstimator(model, remounting=remounting) if model else None
         window = model.spec.window if model else lesson.window if lesson else 1.0
         sources = [aid.source for aid in aids]
-        ekf = Ekf(settings or EkfSettings(), round(window * SECOND), aids=sources)
+        ekf = Ekf(settings or EkfSettings(), round(window * SECOND), aids=sources, rolling=rolling)
         ekf.expect_offset(model.offset_sigma if model else 0.0)
         if gyro_model:
             ekf.expect_bias(self.cleaner.bias_sigma)
@@ -50,6 +53,13 @@ class Odometer:
     @property
     def ekf(self) -> Ekf:
         return self.navigator.ekf
+
+    @property
+    def ok(self) -> bool:
+        """Whether the status of the odometry's nodes would be."""
+        ekf, own = self.ekf, self.estimator.doubt if self.estimator else ""
+        sound = status.mode(ekf) in (status.Mode.AIDED, status.Mode.UNAIDED)
+        return sound and not (own or ekf.doubt or ekf.remounted.doubt or status.aid_problems(ekf))
 
     def run(self, stream: Iterable[Accepted]) -> Iterator[int]:
         """Yields each stamp for which `ekf.odometry()` has a pose."""

@@ -9,12 +9,16 @@ from gyronet_ros.imu.kalman import VELOCITY, chi_square, forget
 from gyronet_ros.imu.rotations import exp, length
 from gyronet_ros.imu.samples import SECOND
 
+SPEED_SPAN = SECOND * 9 // 10
+SPEED_SIGMA = 0.5  # m/s: for the fixes' noise, and since a mean speed isn't the present one
 RELAPSE = 10 * SECOND  # If it is set aside again this soon, its heading is sought anew.
 
 
 class PositionAid(Aid):
     search: HeadingSearch | None = None  # While the heading is unknown.
     velocity = np.zeros(3)  # Between the last two fixes, in their frame.
+    speed: tuple[float, float] | None = None  # And its variance. It needs no heading.
+    _speed_from: Reading | None = None
     _left = np.zeros(3)  # From the last fix's point on the vehicle to the anchor.
     _placed, _taken_at = False, -RELAPSE
 
@@ -24,6 +28,15 @@ class PositionAid(Aid):
     def interrupt(self) -> None:
         super().interrupt()
         self.search = None
+
+    def forget_heading(self) -> None:
+        """The filter's path so far doesn't show it."""
+        self._placed, self.search = False, HeadingSearch()
+
+    def take_speed(self) -> tuple[float, float]:
+        assert self.speed
+        speed, self.speed = self.speed, None
+        return speed
 
     def acquit(self, stamp: int) -> None:
         super().acquit(stamp)
@@ -36,6 +49,7 @@ class PositionAid(Aid):
     def _fuse(
         self, reading: Reading, point: Point, period: float, now: Circumstances, frozen: bool
     ) -> np.ndarray | None:
+        self._follow_speed(reading)
         if self._last:
             step = reading.values - self._last[0].values
             self.velocity = step / period
@@ -80,6 +94,14 @@ class PositionAid(Aid):
         state.carry_heading(self._at - 1, error)
         self._left = residual - rows[1:] @ error
         return error
+
+    def _follow_speed(self, reading: Reading) -> None:
+        first = self._speed_from if self._last else None
+        if not first or reading.stamp - first.stamp >= SPEED_SPAN:
+            self._speed_from = reading
+        if first and self._speed_from is reading:
+            speed = length(reading.values - first.values) * SECOND / (reading.stamp - first.stamp)
+            self.speed = speed, self._factor * SPEED_SIGMA**2
 
     def _seek_heading(self, reading: Reading, point: Point, alone: bool) -> None:
         state = self._state

@@ -8,6 +8,7 @@ from gyronet_ros.displacement.estimator import DisplacementEstimator
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
 from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.reading import AidSource, Kind, Reading
+from gyronet_ros.ekf.rolling_network import RollingNetwork
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.imu.plausibility import Doubt
@@ -32,8 +33,8 @@ def rehearse_estimator(estimator: DisplacementEstimator) -> None:
     quaternion(estimator.rotation_world_imu)
 
 
-def rehearse_ekf(settings: EkfSettings) -> None:
-    ekf = Ekf(settings, 2 * UPDATE_PERIOD, aids=[AidSource("")])
+def rehearse_ekf(settings: EkfSettings, rolling: RollingNetwork | None) -> None:
+    ekf = Ekf(settings, 2 * UPDATE_PERIOD, aids=[AidSource("")], rolling=rolling)
     ekf.expect_bias(np.full(3, 1e-6))
     for accepted in _rehearsal(SECONDS):
         ekf.push(accepted)

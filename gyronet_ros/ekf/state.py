@@ -2,18 +2,28 @@
 
 The error state is attitude (in the world frame), gyro bias, velocity, accelerometer bias,
 position and the displacements' persistent error; then an attitude and a position for each clone,
-and for each aid's anchor; then a remounted IMU's offset, and each aid's calibration.
+and for each aid's anchor; then a remounted IMU's offset, a rolling vehicle's states, and each aid's
+calibration.
 """
 
 import numpy as np
 
 from gyronet_ros.imu.compiled import compiled, vectorised
-from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, GYRO_BIAS, VELOCITY, add, place, widen
+from gyronet_ros.imu.kalman import (
+    ACCEL_BIAS,
+    ATTITUDE,
+    GYRO_BIAS,
+    VELOCITY,
+    add,
+    forget,
+    place,
+    widen,
+)
 from gyronet_ros.imu.rotations import apply, exp, heading, length, product, skew
 from gyronet_ros.imu.samples import GRAVITY
 
 POSITION, PERSISTENT, CORE = 12, 15, 18
-CLONE, AID_CALIBRATION = 6, 10
+CLONE, ROLLING_STATES, AID_CALIBRATION = 6, 13, 10
 
 
 def clone_position(slot: int) -> int:
@@ -22,16 +32,18 @@ def clone_position(slot: int) -> int:
 
 
 class EkfState:
-    def __init__(self, clones: int, aids: int = 0) -> None:
+    def __init__(self, clones: int, aids: int = 0, rolls: bool = False) -> None:
         self.clones, self.aids, poses = clones, aids, clones + aids
         self.offset = CORE + CLONE * poses  # Where the offset of a remounted IMU begins.
-        size = self.offset + 3 + AID_CALIBRATION * aids
+        self.rolling = self.offset + 3
+        size = self.rolling + ROLLING_STATES * rolls + AID_CALIBRATION * aids
         self.mean = np.zeros(size)  # Laid out like the error state; the attitudes are apart.
         self.rotations = np.tile(np.eye(3), (1 + poses, 1, 1))  # The present comes first.
         self.inertial = np.zeros((2, 3))  # A position and a velocity that are never corrected.
         self.covariance = np.zeros((size, size))
         # What the clones' cross terms are still owed: they are needed at 20 Hz, not per sample.
         self.transition = np.eye(CORE)
+        self.turned = 0.0  # rad, by which the world has been turned in all
         self.accel_scale = 1.0  # By which the force reads too high. It is not estimated here.
         self.positions = [POSITION, *map(clone_position, range(poses))]
 
@@ -75,6 +87,15 @@ class EkfState:
         effect = np.zeros((len(self.mean), 3))
         effect[position], effect[speed] = 0.5 * period**2 * np.eye(3), period * np.eye(3)
         self.covariance += force**2 * effect @ effect.T
+
+    def take_motion(self, other: "EkfState") -> None:
+        """Its attitude, velocity and biases, which then owe nothing to the other states."""
+        self.settle()
+        heading_variance = max(each.covariance[2, 2] for each in (self, other))
+        self.rotations[0], self.mean[:POSITION] = other.rotations[0], other.mean[:POSITION]
+        forget(self.covariance, 0, POSITION, 0.0)
+        self.covariance[:POSITION, :POSITION] = other.covariance[:POSITION, :POSITION]
+        self.covariance[2, 2] = heading_variance
 
     def clone(self, slot: int) -> None:
         self.settle()
@@ -135,6 +156,7 @@ class EkfState:
             freedom[first : first + 3, :3] = np.eye(3) * (first != VELOCITY)
             self.part(first)[:] = arm + origin * (first != VELOCITY)
         self.rotations[:] = turn @ self.rotations
+        self.turned += heading(turn)
         given, doubted = (
             np.isfinite(known.diagonal()),
             freedom @ (np.zeros(4) if doubt is None else doubt),

@@ -5,6 +5,7 @@ import enum
 from gyronet_ros.ekf.aiding import Channel
 from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.position_aid import PositionAid
+from gyronet_ros.ekf.rolling import Rolling
 from gyronet_ros.ekf.watch import Fault
 from gyronet_ros.imu.kalman import VELOCITY
 from gyronet_ros.imu.samples import SECOND
@@ -44,6 +45,7 @@ def summary(ekf: Ekf, law_in_use: bool) -> str:
         return f"lost: {since}nothing holds the velocity"
     source = "the vehicle's law" if law_in_use else "the displacement model"
     source = "rest" if ekf.at_rest else source if ekf.displaced else "the IMU alone"
+    source = "the rolling model" if ekf.rolls and not ekf.at_rest else source
     return f"bridging for {seconds:.0f} s, on {source}" if now is Mode.BRIDGING else ""
 
 
@@ -67,6 +69,13 @@ def aid_values(channel: Channel) -> dict[str, object]:
         "jitter_m": f"{aid.noise.jitter[0] ** 0.5:.3f}",
         "clock_offset_s": f"{aid.delay:.3f}",
     }
+
+
+def rolling_values(rolling: Rolling) -> dict[str, object]:
+    forward = (
+        "{:.3f} {:.3f} {:.3f}".format(*rolling.update.forward) if rolling.update else "unknown"
+    )
+    return {"rolls": rolling.check.rolls, "forward_in_imu": forward}
 
 
 def _problem(ekf: Ekf, channel: Channel) -> str:

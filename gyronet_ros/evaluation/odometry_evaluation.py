@@ -21,7 +21,7 @@ from gyronet_ros.imu.stream import StreamGuard
 from gyronet_ros.recordings.referenced import Referenced
 
 TRUTH, STILL, NETWORK, FILTER = "truth", "standing still", "network", "/odom"
-GLOBAL = "/odometry/global"
+GLOBAL, WRONG = "/odometry/global", "beyond 3 sigma while OK"
 
 
 @dataclass(frozen=True)
@@ -37,19 +37,21 @@ def evaluate_odometry(
     recording: Referenced, odometer: Odometer, tuner: Tuner | None = None
 ) -> OdometryResult:
     """The truth reaches the estimator only through a `tuner`."""
-    assert odometer.estimator
-    stamps, outputs, best, displacements, attitudes = [], [], [], [], []
+    stamps: list[int] = []
+    outputs, best, oks, displacements, attitudes = [], [], [], [], []
     for stamp in odometer.run(StreamGuard().run([recording.imu])):
         for prediction in odometer.predictions:
+            assert odometer.estimator
             displacements.append(prediction.displacement)
             attitudes.append(odometer.estimator.rotation_world_imu)
-        if odometer.predictions:
+        if not stamps or stamp // UPDATE_PERIOD > stamps[-1] // UPDATE_PERIOD:
             stamps.append(stamp)
             outputs.append(odometer.ekf.odometry())
             best.append(best_odometry(odometer.ekf)[:7])
-            index = np.searchsorted(recording.imu.stamps, stamp)
-            if tuner and recording.known[index]:
-                truth = recording.truth
+            oks.append(odometer.ok)
+        if tuner and odometer.predictions:
+            index, truth = np.searchsorted(recording.imu.stamps, stamp), recording.truth
+            if recording.known[index]:
                 tuner.add_pose(stamp, np.r_[truth.positions[index], truth.quaternions[index]])
                 tuner.add_prediction(odometer.predictions[-1])
                 tuner.learn()
@@ -57,19 +59,21 @@ def evaluate_odometry(
         raise RecordingError(f"{recording.name} is too short to score odometry on")
     odometry, reference = np.array(outputs), recording.truth[recording.known]
     filtered = PoseSeries(np.array(stamps), odometry[:, :3], odometry[:, 3:7])
+    window, known = odometer.ekf.window, reference.at(filtered.stamps)[1]
     estimates = {
         STILL: PoseSeries(filtered.stamps, 0 * filtered.positions, filtered.quaternions),
-        NETWORK: _chained(displacements, np.array(attitudes), odometer.ekf.window),
+        **({NETWORK: _chained(displacements, attitudes, window)} if displacements else {}),
         FILTER: filtered,
         GLOBAL: PoseSeries.usable(filtered.stamps, np.array(best)),
     }
     compared = {name: Comparison(poses, reference) for name, poses in estimates.items()}
     scores: Scores = {name: asdict(comparison.scores()) for name, comparison in compared.items()}
     scores[STILL]["yaw"] = None
-    coverage = _displacement_coverage(recording, displacements, odometer.ekf.window)
-    coverage |= _filter_coverage(compared[FILTER], odometry[reference.at(filtered.stamps)[1]])
-    coverage["unfamiliar"] = 100 * odometer.unfamiliar_windows / odometer.windows
-    paths = {name: compared[name].aligned_positions() for name in (NETWORK, FILTER)}
+    coverage = _displacement_coverage(recording, displacements, window) if displacements else {}
+    coverage |= _filter_coverage(compared[FILTER], odometry[known], np.array(oks)[known])
+    if displacements:
+        coverage["unfamiliar"] = 100 * odometer.unfamiliar_windows / odometer.windows
+    paths = {x: compared[x].aligned_positions() for x in (NETWORK, FILTER) if x in compared}
     paths[TRUTH] = compared[FILTER].truth.positions
     return OdometryResult(
         recording.name,
@@ -98,7 +102,7 @@ def odometry_tables(results: Sequence[OdometryResult]) -> list[Table]:
         Table("ATE / RTE5, m", names, each),
         Table("Mean over the recordings", ["drift, % of path", "yaw error, degrees"], others),
         Table(
-            "Errors inside the stated sigma, and unfamiliar windows, %",
+            "Errors inside the stated sigma, and the status, %",
             names,
             {key: [f"{x:.1f}" for x in (*row, np.mean(row))] for key, row in coverage.items()},
         ),
@@ -106,13 +110,15 @@ def odometry_tables(results: Sequence[OdometryResult]) -> list[Table]:
 
 
 def _chained(
-    displacements: Sequence[Displacement], attitudes: np.ndarray, window: int
+    displacements: Sequence[Displacement], attitudes: Sequence[np.ndarray], window: int
 ) -> PoseSeries:
     """Each displacement as the present velocity, turned by the tracker's attitude."""
     at_end = np.array([each.vector @ each.rotation_start_end for each in displacements])
-    steps = np.einsum("nij,nj->ni", attitudes, at_end) * UPDATE_PERIOD / window
+    steps = np.einsum("nij,nj->ni", np.array(attitudes), at_end) * UPDATE_PERIOD / window
     stamps = np.array([each.stamp for each in displacements])
-    return PoseSeries(stamps, np.cumsum(steps, axis=0), Rotation.from_matrix(attitudes).as_quat())
+    return PoseSeries(
+        stamps, np.cumsum(steps, axis=0), Rotation.from_matrix(np.array(attitudes)).as_quat()
+    )
 
 
 def _displacement_coverage(
@@ -129,7 +135,9 @@ def _displacement_coverage(
     }
 
 
-def _filter_coverage(comparison: Comparison, odometry: np.ndarray) -> dict[str, float]:
+def _filter_coverage(
+    comparison: Comparison, odometry: np.ndarray, ok: np.ndarray
+) -> dict[str, float]:
     """A span's sigma is the integral of the velocity's, as /odom publishes it."""
     pose, twist = (
         odometry[:, part].reshape(-1, 6, 6)[:, :3, :3]
@@ -146,4 +154,6 @@ def _filter_coverage(comparison: Comparison, odometry: np.ndarray) -> dict[str, 
     return {
         "/odom over 5 s, 3 sigma": float(100 * spans_inside.mean()),
         "/odom position, 3 sigma": float(100 * poses_inside.mean()),
+        "status OK": float(100 * ok.mean()),
+        WRONG: float(100 * np.mean(ok & ~poses_inside)),
     }

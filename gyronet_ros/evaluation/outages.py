@@ -8,7 +8,7 @@ import numpy as np
 from gyronet_ros.ekf import output
 from gyronet_ros.ekf.navigator import Navigator
 from gyronet_ros.ekf.odometer import Odometer
-from gyronet_ros.ekf.reading import Kind, Reading
+from gyronet_ros.ekf.reading import AidSource, Kind, Reading, RecordedAid
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.evaluation.error_series import ErrorSeries
 from gyronet_ros.evaluation.tables import Table
@@ -77,6 +77,15 @@ class _Outage:
                 errors[:, index] = np.linalg.norm(misses, axis=1)
                 inside[index] = (misses[-1] ** 2 <= 9 * variances).all()
         return errors, inside
+
+
+def reference_aid(recording: Referenced) -> RecordedAid:
+    """A recording's own reference, thinned to the filter's rate."""
+    truth = recording.truth[recording.known]
+    truth = truth[np.unique(truth.stamps // SAMPLING, return_index=True)[1]]
+    rows = zip(truth.stamps.tolist(), np.hstack([truth.positions, truth.quaternions]), strict=True)
+    readings = [Reading(stamp, Kind.POSE, values) for stamp, values in rows]
+    return RecordedAid(AidSource("the reference"), readings)
 
 
 def evaluate_outages(recording: Referenced, odometer: Odometer) -> OutageResult:

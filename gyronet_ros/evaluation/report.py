@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import escape
-from itertools import zip_longest
 from typing import Any
 
 from gyronet_ros.evaluation import verdict
@@ -45,7 +44,8 @@ class Report:
 
     def metrics(self) -> dict[str, str]:
         odometry = verdict.ODOMETRY_METRICS if self.odometry or self.outages else {}
-        return verdict.GYRO_METRICS | odometry | (verdict.OUTAGE_METRICS if self.outages else {})
+        gyro = verdict.GYRO_METRICS if self.gyro else {}
+        return gyro | odometry | (verdict.OUTAGE_METRICS if self.outages else {})
 
     def tables(self) -> list[Table]:
         gyro = gyro_tables(self.gyro) if self.gyro else []
@@ -111,10 +111,12 @@ class Report:
 
         if self.outages:
             yield "outages", outage_figure(LENGTHS, pooled(self.outages))
-        for gyro, odometry in zip_longest(self.gyro, self.odometry):
-            name = (gyro or odometry).name
-            yield name, flight_figure(name, gyro, odometry.paths if odometry else None)
-            if odometry:
-                yield name, errors_figure(f"{name}, from the IMU alone", odometry.series)
+        both = len(self.gyro) == len(self.odometry)  # Some references give no attitude.
+        for gyro in () if both else self.gyro:
+            yield gyro.name, flight_figure(gyro.name, gyro, None)
+        for index, odometry in enumerate(self.odometry):
+            name = odometry.name
+            yield name, flight_figure(name, self.gyro[index] if both else None, odometry.paths)
+            yield name, errors_figure(f"{name}, from the IMU alone", odometry.series)
         for each in self.outages:
             yield each.name, errors_figure(f"{each.name}, aided by {each.aid}", each.series)

@@ -10,6 +10,7 @@ from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import SECOND
 
 RTE_SPAN = 5 * SECOND
+SEGMENTS = range(100, 801, 100)  # m
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,21 @@ class Comparison:
             for poses in (self.estimate, self.truth)
         )
         return np.asarray(estimated - _about_z(-self.headings[self.starts]).apply(true))
+
+    def segment_errors(self) -> np.ndarray:
+        """KITTI's: in % of each stretch of 100 to 800 m, with yaw aligned at its start."""
+        truth, own = self.truth.positions, self.estimate.positions
+        way = np.r_[0.0, np.linalg.norm(np.diff(truth, axis=0), axis=1).cumsum()]
+        each_second, errors = np.unique(self.truth.stamps // SECOND, return_index=True)[1], []
+        for length in SEGMENTS:
+            starts = each_second[way[each_second] + length <= way[-1]]
+            ends, turns = np.searchsorted(way, way[starts] + length), self.headings[starts]
+            if len(starts):
+                misses = (
+                    _about_z(turns).apply(own[ends] - own[starts]) - truth[ends] + truth[starts]
+                )
+                errors.append(100 * np.linalg.norm(misses, axis=1) / length)
+        return np.concatenate([np.zeros(0), *errors])
 
     def scores(self) -> TrajectoryScores:
         errors = np.linalg.norm(self.aligned_positions() - self.truth.positions, axis=1)

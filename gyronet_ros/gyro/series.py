@@ -70,6 +70,12 @@ class CleanedSeries(NamedTuple):
     ok: np.ndarray  # (N,)
 
 
+def is_own_imu(imu: ImuSeries, model: GyroModel) -> bool:
+    """Whether `gyro_node` would keep applying the model."""
+    cleaner = ImuCleaner(model)
+    return not any(cleaner.wrong_model for _ in cleaner.run(StreamGuard().run([imu])))
+
+
 def clean_series(
     imu: ImuSeries, model: GyroModel | None, check_model: bool = True
 ) -> CleanedSeries:

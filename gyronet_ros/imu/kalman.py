@@ -1,11 +1,14 @@
 """The Kalman update that the compiled filters share."""
 
+import math
+
 import numpy as np
 
 from gyronet_ros.imu.compiled import compiled, vectorised
 
 # How the error state of both filters begins. The attitude's error is in the world frame.
 ATTITUDE, GYRO_BIAS, VELOCITY, ACCEL_BIAS = 0, 3, 6, 9
+OUTLIER = 4.0  # The chi-square beyond which a robust measurement counts for less.
 
 
 @vectorised
@@ -42,12 +45,50 @@ def observe_state(
 
 
 @compiled
+def variance_of(covariance: np.ndarray, row: np.ndarray) -> float:
+    total = 0.0
+    for state in range(len(row)):
+        if row[state] != 0.0:
+            for other in range(len(row)):
+                total += row[state] * covariance[state, other] * row[other]
+    return total
+
+
+@compiled
+def observe_robustly(
+    covariance: np.ndarray, error: np.ndarray, row: np.ndarray, residual: float, variance: float
+) -> tuple[float, float]:
+    """As `observe`, with heavy tails. Returns the residual's variance and chi-square."""
+    spread, left = variance_of(covariance, row) + variance, residual
+    for state in range(len(row)):
+        left -= row[state] * error[state]
+    observe(covariance, error, row, residual, variance + max(left**2 / OUTLIER - spread, 0.0))
+    return spread, left**2 / spread
+
+
+@compiled
 def forget(covariance: np.ndarray, first: int, count: int, deviation: float) -> None:
     """Make `count` states from `first` on independent of all others, with that deviation."""
     for state in range(first, first + count):
         for other in range(len(covariance)):
             covariance[state, other] = covariance[other, state] = 0.0
         covariance[state, state] = deviation**2
+
+
+@compiled
+def shear(covariance: np.ndarray, target: int, source: int, matrix: np.ndarray) -> None:
+    """The errors from `target` on gain `matrix` times those from `source` on."""
+    gained = np.zeros(len(matrix))
+    for columns in (False, True):
+        for state in range(len(covariance)):
+            for down in range(matrix.shape[0]):
+                gained[down] = 0.0
+                for across in range(matrix.shape[1]):
+                    at = (state, source + across) if columns else (source + across, state)
+                    gained[down] += matrix[down, across] * covariance[at]
+            for down in range(matrix.shape[0]):
+                at = (state, target + down) if columns else (target + down, state)
+                covariance[at] += gained[down]
 
 
 @compiled
@@ -113,6 +154,11 @@ def invert(matrix: np.ndarray) -> float:
                 for column in range(len(matrix)):
                     matrix[row, column] -= factor * matrix[pivot, column]
     return logarithm
+
+
+def log_likelihood(variance: float, size: float) -> float:
+    """Of a residual with that variance and chi-square, by Student's t."""
+    return -0.5 * math.log(variance) - 3.0 * math.log1p(size / OUTLIER)
 
 
 def chi_square(error: np.ndarray, covariance: np.ndarray) -> float:

@@ -10,6 +10,8 @@ from gyronet_ros.models.backends import BackendSettings
 from gyronet_ros.models.store import (
     DISPLACEMENT,
     GYRO,
+    PARTS,
+    ROLLING,
     VEHICLE,
     has_part,
     model_folder,
@@ -19,6 +21,7 @@ from gyronet_ros.settings import Settings, plain
 
 if TYPE_CHECKING:
     from gyronet_ros.displacement.model import DisplacementModel
+    from gyronet_ros.ekf.rolling_network import RollingNetwork
     from gyronet_ros.gyro.model import GyroModel
 
 NONE = "none"
@@ -26,7 +29,7 @@ NONE = "none"
 
 @dataclass(frozen=True)
 class ModelChoice(Settings):
-    model: str = plain("", "A shipped name or a folder; sets both parts")
+    model: str = plain("", "A shipped name or a folder; sets all parts")
     gyro_model: str = plain("", "The gyro part alone; none leaves the gyro as it is")
     displacement_model: str = plain("", "The displacement part alone")
 
@@ -35,7 +38,7 @@ class ModelChoice(Settings):
         found = []
         for name in filter(_is_named, (self.model, self.gyro_model, self.displacement_model)):
             path = model_folder(name, "*")
-            found += [path / GYRO, path / DISPLACEMENT, path / VEHICLE, *tlio.export_files(path)]
+            found += [*(path / part for part in PARTS), *tlio.export_files(path)]
         return found
 
     @property
@@ -47,7 +50,7 @@ class ModelChoice(Settings):
         if (
             not self.gyro_model
             and not has_part(name, GYRO)
-            and (_has_displacement(name) or self.offers_law)
+            and (_has_displacement(name) or self.offers_law or self.offers_rolling)
         ):
             return ""
         return name
@@ -67,10 +70,25 @@ class ModelChoice(Settings):
     def offers_law(self) -> bool:
         return _is_named(self.model) and has_part(self.model, VEHICLE)
 
+    @property
+    def offers_rolling(self) -> bool:
+        return _is_named(self.model) and has_part(self.model, ROLLING)
+
+    @property
+    def offers_odometry(self) -> bool:
+        """With no aid."""
+        return self.offers_displacement or self.offers_law or self.offers_rolling
+
+    def load_rolling(self) -> "RollingNetwork | None":
+        from gyronet_ros.models.rolling import load_rolling_network
+
+        return load_rolling_network(self.model) if self.offers_rolling else None
+
     def parts(self) -> dict[str, str]:
         """The model that each of the trained parts comes from; empty for none."""
         displacement = (self.displacement_model or self.model) * self.offers_displacement
-        return {GYRO: self.gyro_name, DISPLACEMENT: displacement}
+        rolling = self.model * self.offers_rolling
+        return {GYRO: self.gyro_name, DISPLACEMENT: displacement, ROLLING: rolling}
 
     def load_displacement(self, backend: BackendSettings | None = None) -> "DisplacementModel":
         from gyronet_ros.models.displacement import load_displacement_model
@@ -82,7 +100,7 @@ class ModelChoice(Settings):
 
 
 def no_displacement_model() -> ModelError:
-    names = ", ".join(shipped_names(DISPLACEMENT))
+    names = ", ".join(sorted({*shipped_names(DISPLACEMENT), *shipped_names(ROLLING)}))
     return ModelError(f"odometry needs an aid or a model: set model to a folder, or one of {names}")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gyronet_ros.displacement import net2, novelty
 from gyronet_ros.displacement.model import DisplacementModel
-from gyronet_ros.displacement.windows import BODY_FRAME, GRAVITY_FRAME, WindowSpec
+from gyronet_ros.displacement.windows import FRAMES, GRAVITY_FRAME, WindowSpec
 from gyronet_ros.errors import ModelError
 from gyronet_ros.models import tlio
 from gyronet_ros.models.backends import BackendSettings
@@ -60,7 +60,7 @@ def load_displacement_model(name: str, backend: BackendSettings | None = None) -
     if shapes != net2.SHAPES or prototypes.shape[1:] != (novelty.FEATURES,) or not first:
         raise part.damaged("it lacks NET1's or NET2's weights")
     frame = part.card.get("input_frame")
-    if frame not in (GRAVITY_FRAME, BODY_FRAME):
+    if frame not in FRAMES:
         raise part.damaged("its card has no valid input_frame")
     rate, window, past = (part.number(key, 0.0, 1e4) for key in ("rate_hz", "window_s", "past_s"))
     up = part.numbers("usual_up", (3,), -1.0, 1.0)

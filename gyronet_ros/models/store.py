@@ -1,4 +1,4 @@
-"""Model folders: any of a `gyro`, a `displacement` and a `vehicle` part. See docs/formats.md."""
+"""Model folders, each with any of the `PARTS`. See docs/formats.md."""
 
 import hashlib
 import json
@@ -16,8 +16,8 @@ import numpy as np
 from gyronet_ros.errors import ModelError
 from gyronet_ros.files import MAX_TEXT_BYTES, check_replaceable, real, replacing, shipped
 
-FORMAT_VERSION = 3
-GYRO, DISPLACEMENT, VEHICLE = "gyro", "displacement", "vehicle"
+FORMAT_VERSION = 4
+GYRO, DISPLACEMENT, ROLLING, VEHICLE = PARTS = "gyro", "displacement", "rolling", "vehicle"
 CARD, WEIGHTS, TORCHSCRIPT = "card.json", "weights.npz", "network.pt"
 FILES = (CARD, WEIGHTS, TORCHSCRIPT)
 MAX_FILE_BYTES = 256 * 2**20

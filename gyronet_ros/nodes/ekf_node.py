@@ -67,14 +67,15 @@ class EkfNode(ImuNode):
         )
         self._sources = [AidSource(each.topic) for each in self._aids.inputs]
         self._described: dict[int, object] = {}
-        rehearse_ekf(self._settings)
+        self._rolling = self._models.load_rolling()
+        rehearse_ekf(self._settings, self._rolling)
         self._told: dict[str, object] = {"mount": Mounting.parse(output.mounting)}
         window = output.window or (self._lesson.window if self._lesson else 1.0)
         self._start_filter(round(window * SECOND))
         self._mounted = bool(output.mounting or not output.base_frame)
         self._frames = (output.odom_frame.encode(), child.encode())
         self._window_problem = ""
-        self._needs_displacements = not (self._sources or self._lesson)
+        self._needs_displacements = not (self._sources or self._lesson or self._rolling)
         self._heard: int | None = None  # The filter's stamp at the last displacement.
 
         self._tf = TfLink(self, output.odom_frame, child, output.publish_tf, not self._mounted)
@@ -173,6 +174,8 @@ class EkfNode(ImuNode):
             "vehicle_law": f"{law.error_variance**0.5:.2f} m" if law.predicts_well else "none",
             **{f"displacements {name}": ekf.counts[name] for name in counts},
         }
+        if ekf.rolling:
+            values |= status.rolling_values(ekf.rolling)
         for channel in ekf.aiding.channels:
             values |= {
                 f"{channel.source.name} {x}": y for x, y in status.aid_values(channel).items()
@@ -195,7 +198,7 @@ class EkfNode(ImuNode):
         return topic
 
     def _start_filter(self, window: int) -> None:
-        ekf = Ekf(self._settings, window, self._tracking, self._sources)
+        ekf = Ekf(self._settings, window, self._tracking, self._sources, self._rolling)
         self._navigator = Navigator(ekf, self._lesson)
         for method, argument in self._told.items():
             self._navigator.call(method, argument)

@@ -12,7 +12,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from gyronet_ros.errors import SettingError
 from gyronet_ros.files import read_yaml
-from gyronet_ros.models.choice import ModelChoice, no_displacement_model
+from gyronet_ros.models.choice import NONE, ModelChoice, no_displacement_model
 
 Arguments = Mapping[str, tuple[str, str]]  # name: its default and its meaning
 Remappings = Sequence[tuple[str, str]]
@@ -106,7 +106,11 @@ def has_network(values: Mapping[str, str]) -> bool:
 def can_navigate(values: Mapping[str, str]) -> bool:
     aids = values["aid"] or _from_file(values, "ekf_node", "aids")
     model = values["model"] or _from_file(values, "ekf_node", "model")
-    return bool(aids) or has_network(values) or ModelChoice(model).offers_law
+    return (
+        bool(aids)
+        or has_network(values)
+        or ModelChoice(model, displacement_model=NONE).offers_odometry
+    )
 
 
 def odometry_nodes(values: Mapping[str, str]) -> list[Node]:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from gyronet_ros.displacement.measurement import UPDATE_PERIOD
 from gyronet_ros.ekf.aid_messages import AID_TYPES, AidDecoder
 from gyronet_ros.ekf.geodesy import LocalPlane
 from gyronet_ros.ekf.reading import AidSource, Kind, Reading, RecordedAid
@@ -12,15 +11,14 @@ from gyronet_ros.errors import RecordingError
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.recordings.bags import BagRecording
 from gyronet_ros.recordings.base import Recording
-from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.recordings.table_times import time_columns, timed_rows
 from gyronet_ros.recordings.tables import Table
 from gyronet_ros.recordings.text_files import ASL_POSE_COLUMNS, POSE_NAMES, TUM_POSE_COLUMNS
 
 MAP_FRAME = "map"
 MAX_ROWS = 5_000_000
-_GEODETIC_NAMES = ("lat(itude)?", "lon(g|gitude)?", "alt(itude)?|height")
-_PLANE_NAMES = [
+GEODETIC_NAMES = ("lat(itude)?", "lon(g|gitude)?", "alt(itude)?|height")
+PLANE_NAMES = [
     f"{name}|{other}" for name, other in zip(POSE_NAMES, ("east", "north", "up"), strict=False)
 ]
 
@@ -62,9 +60,9 @@ def read_aid(path: Path, plane: LocalPlane) -> list[Reading]:
     table = Table(path, min_columns=4)
     if table.estimated_rows() > MAX_ROWS:
         raise RecordingError(f"{path} is over the limit of {MAX_ROWS:,} rows; thin it")
-    geodetic = table.find(_GEODETIC_NAMES[:2]) and table.find(_GEODETIC_NAMES)
+    geodetic = table.find(GEODETIC_NAMES[:2]) and table.find(GEODETIC_NAMES)
     turns = table.find(POSE_NAMES[3:])
-    named = geodetic or (table.find(POSE_NAMES) if turns else table.find(_PLANE_NAMES))
+    named = geodetic or (table.find(POSE_NAMES) if turns else table.find(PLANE_NAMES))
     if not named and 4 < table.width < 8:
         raise RecordingError(
             f"{path} has {table.width} columns; an aid has time x y z, with or without a quaternion"
@@ -80,12 +78,3 @@ def read_aid(path: Path, plane: LocalPlane) -> list[Reading]:
     if sum(not each.null for each in readings) < 2:
         raise RecordingError(f"{path} holds fewer than two usable rows")
     return sorted(readings, key=lambda each: each.stamp)
-
-
-def reference_aid(recording: Referenced) -> RecordedAid:
-    """A recording's own reference, thinned to the filter's rate."""
-    truth = recording.truth[recording.known]
-    truth = truth[np.unique(truth.stamps // UPDATE_PERIOD, return_index=True)[1]]
-    rows = zip(truth.stamps.tolist(), np.hstack([truth.positions, truth.quaternions]), strict=True)
-    readings = [Reading(stamp, Kind.POSE, values) for stamp, values in rows]
-    return RecordedAid(AidSource("the reference"), readings)

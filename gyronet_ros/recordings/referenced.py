@@ -1,8 +1,7 @@
 """A recording with the true pose at each IMU sample, for training and evaluation."""
 
 import logging
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,10 +15,10 @@ from gyronet_ros.recordings.alignment import (
     estimate_alignment,
     without_glitches,
 )
-from gyronet_ros.recordings.bags import BagRecording
 from gyronet_ros.recordings.base import Recording
 from gyronet_ros.recordings.lever_arm import DETERMINED, LeverArm, estimate_lever_arm
-from gyronet_ros.recordings.text_files import ASL_POSE_COLUMNS, TUM_POSE_COLUMNS, read_poses
+from gyronet_ros.recordings.partial_reference import completed
+from gyronet_ros.recordings.references import find_reference
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +33,8 @@ class Referenced:
     truth: PoseSeries  # At the IMU's stamps.
     known: np.ndarray  # False before, after and in the gaps of the reference.
     alignment: Alignment | None = None
+    data_set: str = ""  # Training balances these.
+    own_attitude: bool = False  # The reference had none, so it is the IMU's.
 
     @classmethod
     def of(
@@ -51,6 +52,13 @@ class Referenced:
                 f"{self.name}: its reference has no positions, which odometry needs"
             )
 
+    def require_attitude(self) -> None:
+        if self.own_attitude:
+            raise RecordingError(
+                f"{self.name}: its reference has no attitude, which the gyro needs; "
+                "`gyronet calibrate` needs no reference"
+            )
+
     def continuous(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """Which spans of samples have a true pose at both ends, and no long IMU gap between."""
         gaps = np.r_[0, np.cumsum(np.diff(self.imu.stamps) > LONG_GAP)]
@@ -65,15 +73,13 @@ class Referenced:
         return moved
 
     def __getitem__(self, part: slice) -> "Referenced":
-        return Referenced(
-            self.name, self.imu[part], self.truth[part], self.known[part], self.alignment
-        )
+        return replace(self, imu=self.imu[part], truth=self.truth[part], known=self.known[part])
 
 
 def load_referenced(
     recording: Recording, reference: str | None = None, units: Units | None = None
 ) -> Referenced:
-    """`reference` is a pose topic or file; without it, the recording's own ground truth."""
+    """`reference` is a topic or a file; without it, the recording's own ground truth."""
     guard = StreamGuard(units)
     raw = recording.imu(MAX_REFERENCED_SAMPLES)
     imu = longest_run(each for each in guard.run([raw]) if each.usable)
@@ -82,18 +88,21 @@ def load_referenced(
             f"{recording.path}: time goes back {guard.restarts} times, and the longest run holds "
             f"only {len(imu)} of {len(raw)} samples; split the recording there"
         )
-    poses = _reference_poses(recording, reference)
+    poses = find_reference(recording, reference)
     for problem in guard.problems():
         logger.warning("%s: %s", recording.name, problem)
     if len(imu) < MIN_KNOWN_SAMPLES:
         raise RecordingError(f"{recording.path} holds only {len(imu)} valid IMU samples")
-    if reference or not recording.reference_is_aligned:
-        try:
+    try:
+        if not isinstance(poses, PoseSeries):
+            result = Referenced.of(recording.name, imu, completed(recording.name, imu, poses))
+            result = replace(result, own_attitude=True)
+        elif reference or not recording.reference_is_aligned:
             result = aligned(recording.name, imu, poses)
-        except RecordingError as error:
-            raise RecordingError(f"{recording.path}: {error}") from None
-    else:
-        result = Referenced.of(recording.name, imu, poses)
+        else:
+            result = Referenced.of(recording.name, imu, poses)
+    except RecordingError as error:
+        raise RecordingError(f"{recording.path}: {error}") from None
     if result.known.sum() < MIN_KNOWN_SAMPLES:
         raise RecordingError(f"{recording.path}: the reference doesn't cover the IMU's time span")
     return result
@@ -118,20 +127,3 @@ def _findings(alignment: Alignment, lever_arm: LeverArm) -> str:
     if lever_arm.sigma > DETERMINED:
         text += " (the motion can't determine all of the arm: the rest is taken as zero)"
     return text
-
-
-def _reference_poses(recording: Recording, reference: str | None) -> PoseSeries:
-    if not reference:
-        poses = recording.reference()
-        if poses is None:
-            raise RecordingError(
-                f"{recording.path} has no ground truth; give a pose topic or file with --reference"
-            )
-        return poses
-    path = Path(reference).expanduser()
-    if path.is_file():
-        is_csv = path.suffix.lower() == ".csv"
-        return read_poses(path, ASL_POSE_COLUMNS if is_csv else TUM_POSE_COLUMNS)
-    if isinstance(recording, BagRecording):
-        return recording.poses(reference)
-    raise RecordingError(f"the reference file {reference} doesn't exist")

@@ -20,10 +20,12 @@ class TrainingConfig(Settings):
     terms: str = plain("not stated", "The terms of that data")
     recordings: tuple[str, ...] = plain((), "Paths or patterns below the data folder")
     validation: tuple[str, ...] = plain((), "Those of them that are held out in place of the folds")
+    not_rolling: tuple[str, ...] = plain((), "Of other platforms, for the rolling part to tell")
     test: tuple[str, ...] = plain((), "What `evaluate --test-split` scores; never trained on")
     test_aids: tuple[str, ...] = plain((), "For each of those, the aid whose outages are scored")
     gyro: dict[str, Any] = plain({}, "Settings of the gyro part")
     displacement: dict[str, Any] = plain({}, "Settings of the displacement part")
+    rolling: dict[str, Any] = plain({}, "Settings of the rolling part")
 
     def provenance(self, recordings: list[str], command: str) -> dict[str, Any]:
         """How a card opens."""
@@ -48,6 +50,12 @@ def find_recordings(patterns: Iterable[str], data_folder: Path | None) -> list[s
         else:
             raise SettingError(f"no {pattern} in {data_folder or 'this folder'}; set --data")
     return sources
+
+
+def data_set_of(source: str, data_folder: Path | None) -> str:
+    """The folder just below the data folder; empty for a recording that lies elsewhere."""
+    path, top = Path(source), data_folder or Path()
+    return path.relative_to(top).parts[0] if top in path.parents else ""
 
 
 def config_file(name: str | None) -> Path | None:

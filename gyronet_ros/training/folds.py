@@ -26,6 +26,12 @@ def wins(challenger: Sequence[float], incumbent: Sequence[float]) -> bool:
     return bool(gains.mean() > gains.std(ddof=1))
 
 
+def balanced_shares(data_sets: np.ndarray) -> np.ndarray:
+    """Each example's chance to be drawn. A data set counts by the square root of its size."""
+    _, which, sizes = np.unique(data_sets, return_inverse=True, return_counts=True)
+    return np.asarray(sizes[which] ** -0.5 / np.sqrt(sizes).sum())
+
+
 def _cut(recording: Referenced, count: int) -> list[Referenced]:
     known = np.flatnonzero(recording.known)
     edges = known[np.linspace(0, len(known) - 1, count + 1).astype(int)]

@@ -10,6 +10,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +23,15 @@ from gyronet_ros.files import real, replacing
 logger = logging.getLogger(__name__)
 
 CHECKPOINT_INTERVAL = 20.0  # s
+BAR = "{desc}: {percentage:3.0f}% of the training, {remaining} left{postfix}"
+
+
+class Run(NamedTuple):
+    """One of a command's equally long trainings, so that the time left is that of them all."""
+
+    title: str = "all recordings"
+    done: int = 0
+    total: int = 1
 
 
 def save_torchscript(network: nn.Module, path: Path) -> None:
@@ -64,14 +74,17 @@ def optimise(
     steps: int,
     seed: int,
     checkpoint: Path | None,
-    title: str,
+    run: Run,
 ) -> None:
     """Warm-up, then cosine decay. Each step is seeded alone, so a resumed run ends the same."""
     peak_rates = [group["lr"] for group in optimiser.param_groups]
     done = _resume(checkpoint, network, optimiser) if checkpoint and checkpoint.is_file() else 0
     saved_at = time.monotonic()
     network.train()
-    with tqdm(range(done, steps), title, total=steps, initial=done, mininterval=1.0) as progress:
+    total, before = run.total * steps, run.done * steps + done
+    with tqdm(
+        range(done, steps), run.title, total, initial=before, mininterval=1.0, bar_format=BAR
+    ) as progress:
         for step in progress:
             random = np.random.default_rng([seed, step])
             torch.manual_seed(int(random.integers(2**31)))

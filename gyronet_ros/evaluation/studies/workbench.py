@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from gyronet_ros.models.store import CARD, model_folder
 from gyronet_ros.recordings.formats import open_recording
 from gyronet_ros.recordings.referenced import Referenced, load_referenced
-from gyronet_ros.training.config import find_recordings, load_config
+from gyronet_ros.training.config import data_set_of, find_recordings, load_config
 from gyronet_ros.training.parts import train_part, training_settings
 
 
@@ -20,7 +20,10 @@ class Workbench:
     work: Path
 
     def recordings(self, patterns: Sequence[str]) -> list[Referenced]:
-        return [_load(source) for source in find_recordings(patterns, self.data)]
+        return [
+            _load(source, data_set_of(source, self.data))
+            for source in find_recordings(patterns, self.data)
+        ]
 
     def model(self, config_name: str, part: str, **overrides: Any) -> str:
         """The folder of a part trained by that config. The shipped one serves if it is the same."""
@@ -42,5 +45,5 @@ class Workbench:
 
 
 @cache
-def _load(source: str) -> Referenced:
-    return load_referenced(open_recording(source))
+def _load(source: str, data_set: str) -> Referenced:
+    return replace(load_referenced(open_recording(source)), data_set=data_set)

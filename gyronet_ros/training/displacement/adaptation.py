@@ -27,6 +27,8 @@ from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.training.displacement.errors import Errors, rms, tuned
 from gyronet_ros.training.displacement.examples import Examples
 
+USEFUL = 0.7  # of the error of standing still
+
 
 def adapt_displacement_part(
     base: str,
@@ -41,7 +43,13 @@ def adapt_displacement_part(
         raise ModelError("a file from TLIO can't be adapted; train a model of your own instead")
     check_storable(output / DISPLACEMENT)
     errors = Errors.of(model, recordings)
-    adapted, before, after = tuned(model, errors, False, seed)
+    (adapted, before, after), still = tuned(model, errors, False, seed), rms(errors.truths)
+    if min(before, after) > USEFUL * still:
+        raise ModelError(
+            f"nothing stored: {base} is of no use for this motion. Fine-tuned, its error is "
+            f"{min(before, after):.2f} m, and that of standing still {still:.2f} m; use "
+            "`gyronet train displacement`"
+        )
 
     # The covariance is now calibrated on this motion, so it is familiar.
     found = []
@@ -53,7 +61,7 @@ def adapt_displacement_part(
     prototypes = np.vstack([*found, model.familiarity.prototypes])[: 4 * PROTOTYPES]
     adapted = replace(adapted, familiarity=Familiarity(prototypes, model.familiarity.radius))
 
-    scores = {"standing still": rms(errors.truths), "before": before, "fine-tuned": after}
+    scores = {"standing still": still, "before": before, "fine-tuned": after}
     kept = "covariance alone" if adapted.net2 is model.net2 else "NET2 and covariance"
     adaptation = {
         **provenance,

@@ -1,5 +1,6 @@
 """Recordings with a reference, prepared so that windows can be drawn from them quickly."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
@@ -29,6 +30,7 @@ class Examples:
     true_positions: np.ndarray
     true_rotations: np.ndarray
     slow_motion: np.ndarray  # The path's velocity and acceleration, in the IMU's frame.
+    data_set: np.ndarray  # A number that the rows of one data set share.
 
     @classmethod
     def of(cls, recording: Referenced, period: int, gravity: float | None = GRAVITY) -> "Examples":
@@ -48,7 +50,9 @@ class Examples:
         known &= np.linalg.norm(slow[1], axis=1) < MAX_SPEED
         motion = np.hstack([truth.rotations.inv().apply(vectors) for vectors in slow[1:]])
         matrices = truth.rotations.as_matrix()
-        return cls(stamps, samples, rotations, age, known, truth.positions, matrices, motion)
+        data_set = np.full(len(rows), zlib.crc32(recording.data_set.encode()))
+        true = known, truth.positions, matrices, motion
+        return cls(stamps, samples, rotations, age, *true, data_set)
 
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
@@ -69,7 +73,6 @@ class Examples:
     def windows(self, spec: WindowSpec, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Unaugmented inputs, and true displacements in the network's frame."""
         rows = ends[:, None] + np.arange(1 - spec.rows, 1)
-        rotations_net_imu, rotation_net_start = spec.frames(self.rotations[rows])
-        inputs = spec.inputs(self.samples[rows], self.rotations[rows], rotations_net_imu)
+        inputs, rotation_net_start = spec.view(self.samples[rows], self.rotations[rows])
         targets = self.displacements(ends - spec.window_rows, ends)
         return inputs, np.einsum("nij,nj->ni", rotation_net_start, targets)

@@ -15,7 +15,7 @@ from gyronet_ros.training.displacement.examples import Examples
 from gyronet_ros.training.displacement.linear_fit import fit_linear_path
 from gyronet_ros.training.displacement.network import ResNet
 from gyronet_ros.training.displacement.settings import DisplacementTraining
-from gyronet_ros.training.optimisation import fingerprint, optimise
+from gyronet_ros.training.optimisation import Run, fingerprint, optimise
 
 MSE_SHARE = 0.3  # of the steps come first, as the likelihood alone can give up on hard windows
 
@@ -26,6 +26,7 @@ def train_resnet(
     settings: DisplacementTraining,
     device: str = "cpu",
     checkpoints: Path | None = None,
+    run: Run | None = None,
 ) -> ResNet:
     target = checked_device(device)
     sampler = WindowSampler(parts, spec, settings)
@@ -55,7 +56,7 @@ def train_resnet(
     arrays = [array for part in parts for array in (part.samples, part.true_positions)]
     name = f"net1-{fingerprint((settings, spec), arrays)}.checkpoint"
     checkpoint = checkpoints and checkpoints / name
-    optimise(network, optimiser, loss_at, settings.steps, settings.seed, checkpoint, "NET1")
+    optimise(network, optimiser, loss_at, settings.steps, settings.seed, checkpoint, run or Run())
     return network.cpu()
 
 

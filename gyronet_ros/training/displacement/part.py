@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from gyronet_ros.displacement.model import DisplacementModel
 from gyronet_ros.displacement.novelty import PROTOTYPES, Familiarity, spectra
-from gyronet_ros.displacement.windows import BODY_FRAME, GRAVITY_FRAME, WindowSpec
+from gyronet_ros.displacement.windows import BODY_FRAME, GAIT_FRAME, GRAVITY_FRAME, WindowSpec
 from gyronet_ros.errors import ModelError
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 from gyronet_ros.models.displacement import displacement_card, displacement_weights
@@ -23,7 +24,12 @@ from gyronet_ros.training.displacement.examples import Examples
 from gyronet_ros.training.displacement.fit import train_resnet
 from gyronet_ros.training.displacement.settings import DisplacementTraining
 from gyronet_ros.training.folds import folds
-from gyronet_ros.training.optimisation import checkpoint_folder, plain_weights, save_torchscript
+from gyronet_ros.training.optimisation import (
+    Run,
+    checkpoint_folder,
+    plain_weights,
+    save_torchscript,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -52,19 +58,20 @@ def train_displacement_part(
     def examples(chosen: Sequence[Referenced]) -> list[Examples]:
         return [prepared[id(recording)] for recording in chosen]
 
+    frames = (GAIT_FRAME, BODY_FRAME) if settings.frame == "auto" else (settings.frame,)
+    runs = (Run("", done, len(frames) + len(splits)) for done in count())
     with checkpoint_folder(output, DISPLACEMENT) as checkpoints:
         train = partial(train_resnet, settings=settings, device=device, checkpoints=checkpoints)
 
         def held_out_errors(spec: WindowSpec, fold: int) -> Errors:
             training, held_out = splits[fold]
-            model = DisplacementModel(
-                spec, plain_weights(train(examples(training), spec)), gravity=GRAVITY
-            )
+            title = f"fold {fold + 1} of {len(splits)}, {spec.frame} input"
+            network = train(examples(training), spec, run=next(runs)._replace(title=title))
+            model = DisplacementModel(spec, plain_weights(network), gravity=GRAVITY)
             errors = Errors.of(model, held_out)
             logger.info("held-out error with %s input: %.3f m", spec.frame, rms(errors.errors))
             return errors
 
-        frames = (GRAVITY_FRAME, BODY_FRAME) if settings.frame == "auto" else (settings.frame,)
         timing, up = (settings.rate, settings.window, settings.past), _usual_up(everything)
         tried = [
             (spec, held_out_errors(spec, 0))
@@ -77,7 +84,7 @@ def train_displacement_part(
         model, tlio, rlio = tuned(model, errors, any_heading, settings.seed, always)
         scores = {"standing still": still, "NET1": tlio, "NET1 and NET2": rlio}
         if min(tlio, rlio) < still:
-            network = train(everything, spec)
+            network = train(everything, spec, run=next(runs)._replace(title=Run().title))
             familiarity = _familiarity(
                 examples(splits[0][0]), examples(splits[0][1]), spec, settings
             )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gyronet_ros.displacement.linear_path import BIN_ROWS
-from gyronet_ros.displacement.windows import BODY_FRAME, GRAVITY_FRAME, WindowSpec
+from gyronet_ros.displacement.windows import FRAMES, WindowSpec
 from gyronet_ros.errors import SettingError
 from gyronet_ros.settings import Settings, choice, number
 
@@ -15,8 +15,8 @@ class DisplacementTraining(Settings):
     seed: int = number(0, 0, 2**31, "Seed of the weights, the windows and their augmentation")
     frame: str = choice(
         "auto",
-        ("auto", GRAVITY_FRAME, BODY_FRAME),
-        "gravity for people, body for vehicles; auto keeps the one that validates better",
+        ("auto", *FRAMES),
+        "gait for people, body for vehicles, gravity as in TLIO; auto tries the first two",
     )
     loss: str = choice("mse", ("likelihood", "mse"), "What the displacement head minimises")
     net2: str = choice("auto", ("auto", "always"), "auto keeps NET2 only if it validates")
@@ -32,10 +32,12 @@ class DisplacementTraining(Settings):
     dropout: float = number(0.3, 0.0, 0.9, "Dropout in the heads; the paper has 0.5")
     gyro_bias: float = number(0.005, 0.0, 1.0, "Largest added gyro bias, rad/s; the paper has 0.05")
     accel_bias: float = number(0.01, 0.0, 2.0, "Largest added bias, m/s^2; the paper has 0.2")
+    scale_error: float = number(0.0, 0.0, 0.3, "Largest added error of a sensor's scale")
     tilt: float = number(0.3, 0.0, 30.0, "Largest added tilt, degrees; the paper has 5")
     rest_share: float = number(0.03, 0.0, 0.5, "Share of windows replaced by a simulated rest")
-    gait_share: float = number(
-        0.0, 0.0, 1.0, "Share of gravity-aligned windows remade as others' walks"
+    gait_share: float = number(0.0, 0.0, 1.0, "Share of level windows remade as others' walks")
+    gesture_share: float = number(
+        0.0, 0.0, 1.0, "Share of level windows with a standing person's gestures added"
     )
 
     def __post_init__(self) -> None:

@@ -16,7 +16,7 @@ from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.settings import Settings, number
 from gyronet_ros.training.gyro.loss import ABSOLUTE_SPAN, orientation_losses
 from gyronet_ros.training.gyro.network import GyroNet
-from gyronet_ros.training.optimisation import fingerprint, optimise
+from gyronet_ros.training.optimisation import Run, fingerprint, optimise
 
 CALIBRATION_LEARNING_RATE = 2e-6  # The matrix starts from its least-squares fit, and needs 1e-4.
 
@@ -64,6 +64,7 @@ def train_gyro_net(
     device: str = "cpu",
     checkpoints: Path | None = None,
     kind: type[GyroNet] = GyroNet,
+    run: Run | None = None,
 ) -> GyroNet:
     """The recordings share one rate. A checkpoint of this very run in `checkpoints` is resumed."""
     target = checked_device(device)
@@ -84,9 +85,8 @@ def train_gyro_net(
         return relative + settings.absolute_weight * absolute
 
     arrays = [array for item in recordings for array in (item.imu.samples, item.truth.quaternions)]
-    run = fingerprint(settings, arrays)
-    checkpoint = checkpoints and checkpoints / f"gyro-{run}.checkpoint"
-    optimise(network, optimiser, loss_at, settings.steps, settings.seed, checkpoint, "Gyro-Net")
+    checkpoint = checkpoints and checkpoints / f"gyro-{fingerprint(settings, arrays)}.checkpoint"
+    optimise(network, optimiser, loss_at, settings.steps, settings.seed, checkpoint, run or Run())
     return network.cpu()
 
 

@@ -26,7 +26,12 @@ from gyronet_ros.training.gyro.calibration import fit_calibration
 from gyronet_ros.training.gyro.fit import GyroTraining, train_gyro_net
 from gyronet_ros.training.gyro.network import GyroNet
 from gyronet_ros.training.gyro.start import Start
-from gyronet_ros.training.optimisation import checkpoint_folder, plain_weights, save_torchscript
+from gyronet_ros.training.optimisation import (
+    Run,
+    checkpoint_folder,
+    plain_weights,
+    save_torchscript,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +53,8 @@ def train_gyro_part(
 ) -> dict[str, Any]:
     """Stores the part in `output` and returns its card."""
     check_storable(output / GYRO)
+    for recording in recordings:
+        recording.require_attitude()
     rate = round(float(np.median([recording.imu.rate for recording in recordings])), 2)
     rate = rate if rate <= MAX_RATE else PAPER_RATE
     splits, start = list(folds(recordings, settings.folds)), Start.stored(output)
@@ -65,7 +72,8 @@ def train_gyro_part(
         )
         errors: Errors = defaultdict(list)
         for number, (training, held_out) in enumerate(splits, 1):
-            model = replace(fit(training, NETWORK)[1], accelerometer=accelerometer)
+            run = Run(f"fold {number} of {len(splits)}", number - 1, len(splits) + 1)
+            model = replace(fit(training, NETWORK, run=run)[1], accelerometer=accelerometer)
             scores = [_held_out_errors(recording, model) for recording in held_out]
             for name in scores[0]:
                 errors[name].append(float(np.mean([each[name] for each in scores])))
@@ -75,7 +83,8 @@ def train_gyro_part(
         if content == NOTHING and accelerometer and not _prior_harms(errors):
             content = PRIOR
         if content != NOTHING:
-            network, model = fit(recordings, content)
+            last = Run(done=len(splits), total=len(splits) + 1)
+            network, model = fit(recordings, content, run=last)
             slight = is_slight(model.weights["calibration"])
             on_clean = model.matrix_on_clean and (matrix_wins or not slight)
             model = replace(model, matrix_on_clean=on_clean, accelerometer=accelerometer)
@@ -108,6 +117,7 @@ def fit_gyro_model(
     checkpoints: Path | None,
     start: Start | None = None,
     kind: type[GyroNet] = GyroNet,
+    run: Run | None = None,
 ) -> tuple[GyroNet | None, GyroModel]:
     calibration, offsets = fit_calibration(recordings, settings.longest_span, start)
     calibration = replace(calibration, offset=settings.offset_share * calibration.offset)
@@ -119,7 +129,7 @@ def fit_gyro_model(
     resampled = [recording.with_imu(at_rate(recording.imu, rate)) for recording in recordings]
     shortest = min(int(recording.known.sum()) for recording in resampled)
     fitting = replace(settings, crop=max(64, min(settings.crop, shortest // 2)))
-    network = train_gyro_net(resampled, calibration, fitting, device, checkpoints, kind)
+    network = train_gyro_net(resampled, calibration, fitting, device, checkpoints, kind, run)
     model = replace(model, pooling=settings.pooling, steadying=settings.steadying)
     return network, replace(model, weights=plain_weights(network))
 

@@ -1,0 +1,58 @@
+"""How noisy the filter takes its IMU to be: as the settings say, or as has been found."""
+
+import numpy as np
+
+from gyronet_ros.ekf.aid_noise import AidNoise
+from gyronet_ros.ekf.settings import EkfSettings
+from gyronet_ros.imu.rotations import length
+
+UNCALIBRATED = 2.0  # How much worse a gyro's scale is without a model.
+ACCEL_SHARE = 0.3  # of the velocity's walk against an aid; the rest is put down to the aid.
+SHAKEN = np.array([0.1, 0.03])  # sqrt(s): the force's and the rate's noise, over their jolts
+JOLTS = 20
+
+
+class ProcessNoise:
+    def __init__(self, settings: EkfSettings) -> None:
+        self._gyro_scale = settings.gyro_scale_noise
+        self._stated = np.array(
+            [
+                settings.accelerometer_noise_density,
+                settings.accelerometer_random_walk,
+                settings.gyroscope_noise_density,
+                settings.gyroscope_random_walk,
+                settings.accel_scale_noise,
+                settings.gyro_scale_noise * UNCALIBRATED,
+                settings.persistence,
+            ]
+        )
+        self.restart()
+
+    def restart(self) -> None:
+        self._against_aid = np.zeros(2)
+        self._shaken: np.ndarray | None = None
+        self._update()
+
+    def calibrate_gyro(self) -> None:
+        self._stated[5] = self._gyro_scale
+        self._update()
+
+    def against(self, aid: AidNoise) -> None:
+        self._against_aid = np.array([ACCEL_SHARE * aid.accel**0.5, aid.gyro**0.5])
+        self._update()
+
+    def on_wheels(self, rows: np.ndarray | None) -> None:
+        """From the last mean samples, or None if it doesn't roll. Vibration tells it far sooner
+        than an aid does."""
+        self._shaken = None
+        if rows is not None:
+            jolts, up = np.diff(rows[-JOLTS - 1 :], axis=0), rows[:, 3:].sum(axis=0)
+            bumps = jolts[:, 3:] @ up / (length(up) + 1e-9)  # These are true motion.
+            level = max(np.sum(jolts[:, 3:] ** 2) - bumps @ bumps, 0.0)
+            self._shaken = SHAKEN * np.sqrt(np.array([level, np.sum(jolts[:, :3] ** 2)]) / JOLTS)
+        self._update()
+
+    def _update(self) -> None:
+        self.densities = self._stated.copy()  # For `EkfState.propagate`.
+        found = self._against_aid if self._shaken is None else self._shaken
+        self.densities[[0, 2]] = np.maximum(self.densities[[0, 2]], found)

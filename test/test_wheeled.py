@@ -1,0 +1,119 @@
+"""`wheeled` on simulated vehicles, which it was not trained on."""
+
+import numpy as np
+import pytest
+from aided import FLIGHT, fixes, run, vio, wheel_poses, without
+from scipy.spatial.transform import Rotation
+from support import steady, tumbling
+from wheels import ASKEW, TOWN, Ride, car, robot, rolled
+
+from gyronet_ros.ekf.reading import AidSource, RecordedAid
+from gyronet_ros.ekf.rolling_network import features
+from gyronet_ros.imu.mounting import Mounting
+from gyronet_ros.imu.samples import SECOND
+
+CAR = car()
+
+
+def aid(readings, mounting=None):
+    return RecordedAid(AidSource("aid", mounting), readings)
+
+
+def test_the_network_sees_the_same_in_any_mounting():
+    windows = CAR.imu.samples[500:1300].reshape(-1, 40, 6)
+    turned = (windows.reshape(-1, 3) @ ASKEW.as_matrix()).reshape(windows.shape)
+    np.testing.assert_allclose(features(turned), features(windows), atol=1e-6)
+
+
+@pytest.mark.parametrize("mounting", [Rotation.identity(), ASKEW], ids=["level", "askew"])
+@pytest.mark.parametrize(("vehicle", "share"), [(car, 0.05), (robot, 0.15)])
+def test_from_rest_it_finds_the_mounting_and_the_way(vehicle, share, mounting):
+    ride = Ride(vehicle(mounting=mounting))
+    forward = ride.odometer.ekf.rolling.update.forward
+    assert abs(forward @ mounting.inv().apply([1, 0, 0])) > np.cos(np.radians(3))
+    assert ride.errors.max() < share * ride.way
+    assert ride.ok.mean() > 0.85
+    assert ride.confidently_wrong == 0
+    assert ride.odometer.ekf.at_rest
+
+
+def test_the_lever_arm_is_found():
+    ekf = Ride(CAR).odometer.ekf
+    assert ekf.state.mean[ekf.rolling.update.rows][2] == pytest.approx(-1.2, abs=0.3)
+
+
+@pytest.mark.parametrize("turning", [0.0, 0.3])
+def test_a_start_at_speed_is_honest_and_a_bend_shows_the_speed(turning):
+    ride = Ride(car([(6, 12, turning), *TOWN[2:]], mounting=ASKEW))
+    assert "which way is forward" in ride.doubts[0]
+    assert ride.confidently_wrong == 0
+    assert np.linalg.norm(ride.compared.span_errors()[-600:], axis=1).max() < 3.0
+
+
+@pytest.mark.parametrize("first", [1, -1])
+def test_it_reverses(first):
+    legs = [(6, 0, 0), (8, 3 * first, 0.1), (7, 0, 0), (8, -2 * first, -0.2), (6, 0, 0)]
+    ride = Ride(car(legs))
+    assert ride.errors.max() < 0.08 * ride.way
+
+
+def test_a_perfectly_smooth_cruise_is_no_rest():
+    recording = rolled([(4, 0, 0), (60, 1, 0), (5, 0, 0)], bumps=0.0)[0]
+    ride = Ride(recording)
+    assert ride.errors.max() < 0.15 * ride.way
+    assert ride.odometer.ekf.at_rest
+
+
+def test_parked_it_stays_put():
+    ride = Ride(rolled([(60, 0, 0)], mounting=ASKEW)[0])
+    assert ride.errors.max() < 0.02
+    assert ride.ok.all()
+
+
+def test_a_gap_in_a_bend_keeps_the_speed():
+    ride = Ride(CAR[np.r_[:850, 900 : len(CAR.imu)]])
+    assert ride.errors.max() < 0.06 * ride.way
+
+
+@pytest.mark.parametrize("recording", [FLIGHT, tumbling(20)], ids=["a drone", "a hand"])
+def test_it_says_so_when_the_platform_does_not_roll(recording):
+    ride = Ride(recording)
+    assert "doesn't roll" in ride.doubts[-1]
+    assert ride.confidently_wrong < 0.05
+
+
+def test_a_lift_is_never_a_confident_height():
+    def height(times):
+        return np.logaddexp(0, 2 * (times - 20)) / 2 - np.logaddexp(0, 2 * (times - 32)) / 2
+
+    ride = Ride(robot([(4, 0, 0), (6, 0.6, 0.2), (30, 0, 0)], lift=height))
+    assert ride.confidently_wrong < 0.05
+
+
+def test_on_a_drone_with_an_aid_it_does_no_harm():
+    readings = without(vio(FLIGHT), 30, 38)
+    ours, plain = Ride(FLIGHT, aid(readings)), run(FLIGHT.imu, readings)
+    assert ours.errors[-1] < 1.2 * plain.error(FLIGHT, 2.5, 45) + 0.1
+
+
+@pytest.mark.parametrize(("rate", "jitter"), [(1, 0.02), (5, 0.5)])
+def test_it_bridges_a_gnss_outage(rate, jitter):
+    recording = car(2 * TOWN[1:-1], mounting=ASKEW)
+    ride = Ride(recording, aid(without(fixes(recording, rate, jitter=jitter), 45, 99)))
+    assert ride.odometer.journal.problems()[-1].endswith("it has stopped")
+    first = np.searchsorted(ride.compared.truth.stamps, recording.imu.stamps[0] + 45 * SECOND)
+    assert np.linalg.norm(ride.compared.span_errors()[first:], axis=1).max() < 2.0  # of 45 m
+
+
+def test_with_wheel_odometry_it_follows_the_wheels():
+    axle = "-1.2 -0.3 -0.6 0 0 0"
+    ride = Ride(CAR, aid(wheel_poses(CAR, mounting=axle), Mounting.parse(axle).inverse()))
+    assert ride.ok[100:].all()
+    assert ride.errors.max() < 0.02 * ride.way
+
+
+def test_a_huge_knock_leaves_the_output_finite():
+    imu = steady(20, rate=50)
+    imu.samples[300:320] += np.random.default_rng(0).normal(0, [8, 8, 8, 60, 60, 60], (20, 6))
+    ride = Ride(CAR.with_imu(imu))
+    assert np.isfinite(ride.odometry).all()
