@@ -20,7 +20,7 @@ from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.recordings.simulator import SensorErrors, simulate_flight
 
-NOISE = np.array([0, 0, 0, 0, 0, 0, 100.0])
+NOISE = np.array([0, 0, 0, 0, 0, 0, 100.0, 0])
 WHITE = EkfSettings(overlap_inflation=1.0, persistent_share=0.0)
 
 

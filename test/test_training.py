@@ -96,7 +96,8 @@ def test_a_reference_for_each_recording_calibrates_both_sensors(gyronet, tmp_pat
 def test_the_displacement_part_learns_the_accelerometer_that_it_will_get(gyronet, tmp_path):
     arguments = [*spoiled_flights(tmp_path), "-o", tmp_path / "m"]
     gyronet("train", "gyro", *arguments, *QUICK)
-    settings = ("folds=2", "width=4", "rate=40", "frame=body", "steps=80")
+    # On so little data, a ResNet that learns fast adds more noise than the bound allows.
+    settings = ("folds=2", "width=4", "rate=40", "frame=body", "steps=80", "learning_rate=2e-4")
     gyronet("train", "displacement", *arguments, *(f"--set={each}" for each in settings))
     unseen = spoiled(flight(3, 40.0, 100.0))
     stamps, poses = run_odometry(unseen.imu, odometer(str(tmp_path / "m")))

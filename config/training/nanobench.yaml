@@ -5,6 +5,3 @@ data: NanoBench (Ullah and Baca)
 terms: BSD-3
 recordings: [nanobench/B10*, "nanobench/B[2-7]*"]
 test: [nanobench/B8*, nanobench/B9*]
-displacement:
-  frame: body
-  steps: 700

@@ -5,6 +5,3 @@ data: QDR (Hurwitz and Klein)
 terms: CC BY 4.0
 recordings: [qdr/horizontal*]
 test: [qdr/vertical*, qdr/straightline*]
-displacement:
-  frame: body
-  steps: 700

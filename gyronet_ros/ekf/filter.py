@@ -22,7 +22,7 @@ from gyronet_ros.ekf.rolling_network import RollingNetwork
 from gyronet_ros.ekf.rolling_update import ROLLING_PERIOD
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.ekf.standstill import Standstill
-from gyronet_ros.ekf.state import PERSISTENT, POSITION, EkfState
+from gyronet_ros.ekf.state import PERSISTENT, POSITION, EkfState, clone_position
 from gyronet_ros.ekf.watch import Fault
 from gyronet_ros.imu.kalman import (
     ACCEL_BIAS,
@@ -52,7 +52,7 @@ UNSEEN_FORCE = 1.5  # m/s^2, 1 sigma, in a gap
 # best for the position, and none for the motion; both costs are quadratic.
 HINDSIGHT = 0.6
 LOCK_OUT = 15  # rejections in a row
-UNFAMILIAR_SIGMA = 1.5  # m: a displacement this unsure says nothing.
+UNFAMILIAR_SIGMA = 1.5  # m beyond its own length: a displacement this unsure says nothing.
 MAX_BLIND_TIME = 3.0  # s
 UNNOTICED_FOR = 2.0  # s for which a wrong bias may have acted on the tilt and the velocity
 BIAS_SHIFT, MODELLED_SHIFT = 1.5e-3, 7e-4  # rad/s between rest and motion, 1 sigma
@@ -64,6 +64,7 @@ class Ekf:
     started_at: int
     _fused_until: int
     _period: float
+    _adoption: Adoption
     _sample: np.ndarray
 
     def __init__(
@@ -247,7 +248,7 @@ class Ekf:
             self._adoption.anchor()
         self.frame.lag[given] = 0.0
         if given[:2].all():
-            self.blind_time = 0.0
+            self.blind_time, self._placed_at = 0.0, self.stamp
 
     def _start(self, stamp: int, sample: np.ndarray) -> None:
         # An aid's reading may be late by its own delay too.
@@ -263,7 +264,7 @@ class Ekf:
         self.state.block(GYRO_BIAS)[:] = np.diag(self._bias_sigma**2)
         forget(self.state.covariance, ACCEL_BIAS, 3, self.settings.initial_accel_bias)
         forget(self.state.covariance, PERSISTENT, 3, 1.0)
-        self.stamp = self.started_at = self._fused_until = stamp
+        self.stamp = self.started_at = self._fused_until = self._placed_at = stamp
         self._held_at = self._moving_at = stamp - 2 * UNHELD
         self._taught_at = stamp - TAUGHT_FOR
         self.misfit = 0.0  # The last displacement's chi-square.
@@ -341,6 +342,8 @@ class Ekf:
         self._fuse_aids()
         if self.rolling and self.stamp % ROLLING_PERIOD == 0 and len(self.clones.stamps) > 2:
             self._roll(self.rolling)
+        alone = self.displaced and not (self.rolls or self.aiding.last_used())
+        self._noise.by_displacements_alone(alone)
         if self.rolls:
             return
         was_at_rest, was_smooth = self.at_rest, self._standstill.smooth
@@ -444,7 +447,8 @@ class Ekf:
             return "at rest"
         elif self._standstill.inertial and not (self._by_law or self.rolls):
             return "gliding"
-        if not self.aids_in_use and np.linalg.eigvalsh(covariance)[2] > UNFAMILIAR_SIGMA**2:
+        useless = (UNFAMILIAR_SIGMA + length(vector)) ** 2
+        if not self.aids_in_use and np.linalg.eigvalsh(covariance)[2] > useless:
             self.blind_time += UPDATE_PERIOD / SECOND
         update = DisplacementUpdate(
             self.state, self.clones, displacement, self.window, self.settings, not self._by_law
@@ -466,12 +470,14 @@ class Ekf:
 
     def _correct(self, error: np.ndarray, pinned: int | None = None) -> None:
         """The clone `pinned` keeps its pose on /odom; or else the last place that an aid gave."""
-        oldest, aid, share = self.clones.slot(self.clones.stamps[0]), self.aiding.last_used(), 1.0
+        oldest, aid, hidden = self.clones.stamps[0], self.aiding.last_used(), error.copy()
         if pinned is None:
-            pinned = aid.slot if aid and not self.aids_in_use else oldest
-            share = 1.0 if aid else 1.0 - HINDSIGHT
+            pinned = aid.slot if aid and not self.aids_in_use else self.clones.slot(oldest)
+            if not aid:  # What is learned of the way before the pose was set must not move it.
+                hidden *= (1.0 - HINDSIGHT) * (oldest >= self._placed_at)
+                hidden[clone_position(pinned) - 1] = 0.0  # A wrong heading would spoil all to come.
         with self.frame.easing():
-            self.frame.pin(pinned, share * error)
+            self.frame.pin(pinned, hidden)
             self.state.correct(error)
 
     def _reject(self, miss: float) -> None:

@@ -7,6 +7,7 @@ from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.imu.rotations import length
 
 UNCALIBRATED = 2.0  # How much worse a gyro's scale is without a model.
+TIPPING = 16.0  # The same for the tilt, while nothing checks the gyro either.
 ACCEL_SHARE = 0.3  # of the velocity's walk against an aid; the rest is put down to the aid.
 SHAKEN = np.array([0.1, 0.03])  # sqrt(s): the force's and the rate's noise, over their jolts
 JOLTS = 20
@@ -15,6 +16,7 @@ JOLTS = 20
 class ProcessNoise:
     def __init__(self, settings: EkfSettings) -> None:
         self._gyro_scale = settings.gyro_scale_noise
+        self._tipped = TIPPING * self._gyro_scale
         self._stated = np.array(
             [
                 settings.accelerometer_noise_density,
@@ -24,22 +26,29 @@ class ProcessNoise:
                 settings.accel_scale_noise,
                 settings.gyro_scale_noise * UNCALIBRATED,
                 settings.persistence,
+                0.0,
             ]
         )
         self.restart()
 
     def restart(self) -> None:
-        self._against_aid = np.zeros(2)
+        self._against_aid, self._unchecked = np.zeros(2), False
         self._shaken: np.ndarray | None = None
         self._update()
 
     def calibrate_gyro(self) -> None:
-        self._stated[5] = self._gyro_scale
+        self._stated[5], self._tipped = self._gyro_scale, 0.0
         self._update()
 
     def against(self, aid: AidNoise) -> None:
         self._against_aid = np.array([ACCEL_SHARE * aid.accel**0.5, aid.gyro**0.5])
         self._update()
+
+    def by_displacements_alone(self, alone: bool) -> None:
+        """They are too rough to show how good the gyro is, as an aid or the wheels do."""
+        if alone != self._unchecked:
+            self._unchecked = alone
+            self._update()
 
     def on_wheels(self, rows: np.ndarray | None) -> None:
         """From the last mean samples, or None if it doesn't roll. Vibration tells it far sooner
@@ -54,5 +63,6 @@ class ProcessNoise:
 
     def _update(self) -> None:
         self.densities = self._stated.copy()  # For `EkfState.propagate`.
+        self.densities[7] = self._tipped * self._unchecked
         found = self._against_aid if self._shaken is None else self._shaken
         self.densities[[0, 2]] = np.maximum(self.densities[[0, 2]], found)

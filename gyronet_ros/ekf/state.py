@@ -178,7 +178,7 @@ def _propagate(
     period: float,
     noise: np.ndarray,
 ) -> None:
-    """`sample` is the mean over `period`. `noise` holds six densities and the persistence."""
+    """`sample` is the mean over `period`. `noise` is as in `ProcessNoise.densities`."""
     rate = sample[:3] - mean[GYRO_BIAS : GYRO_BIAS + 3]
     half_turn = exp(rate * (0.5 * period))
     middle = product(rotation, half_turn)
@@ -206,6 +206,8 @@ def _propagate(
     widen(covariance, VELOCITY, noise[0] ** 2 * period + (noise[4] * length(gain)) ** 2 / period)
     widen(covariance, ACCEL_BIAS, noise[1] ** 2 * period)
     widen(covariance, ATTITUDE, (noise[2] ** 2 + (noise[5] * length(rate)) ** 2) * period)
+    for axis in range(ATTITUDE, ATTITUDE + 2):
+        covariance[axis, axis] += (noise[7] * length(rate)) ** 2 * period
     widen(covariance, GYRO_BIAS, noise[3] ** 2 * period)
     widen(covariance, PERSISTENT, 1.0 - kept**2)
 

@@ -21,7 +21,7 @@ from gyronet_ros.imu.stream import StreamGuard
 from gyronet_ros.recordings.referenced import Referenced
 
 TRUTH, STILL, NETWORK, FILTER = "truth", "standing still", "network", "/odom"
-GLOBAL, WRONG = "/odometry/global", "beyond 3 sigma while OK"
+GLOBAL, WRONG = "/odometry/global", "confidently wrong"
 
 
 @dataclass(frozen=True)

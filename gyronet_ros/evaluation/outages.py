@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gyronet_ros.ekf import output
+from gyronet_ros.ekf.map_frame import map_pose
 from gyronet_ros.ekf.navigator import Navigator
 from gyronet_ros.ekf.odometer import Odometer
+from gyronet_ros.ekf.position_aid import PositionAid
 from gyronet_ros.ekf.reading import AidSource, Kind, Reading, RecordedAid
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.evaluation.error_series import ErrorSeries
@@ -46,31 +48,38 @@ class OutageResult:
 class _Outage:
     stamp: int
     start: np.ndarray  # /odom's numbers
-    bridging: Navigator
-    coasting: Navigator
+    in_map: np.ndarray | None  # The global pose, if fixes give the heading.
+    filters: list[Navigator]  # Coasting, and bridging; until the last length is over.
     ends: list[tuple[int, np.ndarray, np.ndarray]] = field(default_factory=list)
 
     def follow(self, odometer: Odometer, stamp: int) -> None:
-        odometer.feed(self.bridging, aids=False)
-        odometer.feed(self.coasting, displacements=False, aids=False)
+        coasting, bridging = self.filters
+        odometer.feed(bridging, aids=False)
+        odometer.feed(coasting, displacements=False, aids=False)
         if stamp < self.stamp + LENGTHS[len(self.ends)] * SECOND:
             return
-        ekf, pose = self.bridging.ekf, Mounting.unchecked(self.start[:7])
+        ekf, pose = bridging.ekf, Mounting.unchecked(self.start[:7])
         held = pose.rotation_base_imu @ self.start[output.TWIST][:3] * (stamp - self.stamp) / SECOND
-        filtered = [x.ekf.odometry()[:3] - pose.imu_in_base for x in (self.coasting, self.bridging)]
+        filtered = [x.ekf.odometry()[:3] - pose.imu_in_base for x in self.filters]
         aid, turn = ekf.aiding.last_used(), ekf.frame.rotation
         spread = turn @ aid.covariance_since_anchor()[0] @ turn.T if aid else np.eye(3) * np.nan
         self.ends.append((stamp, np.array([np.zeros(3), held, *filtered]), spread.diagonal()))
+        if len(self.ends) == len(LENGTHS):
+            self.filters = []
 
-    def scores(self, reference: PoseSeries) -> tuple[np.ndarray, np.ndarray]:
-        """The truth is turned to /odom's heading at the outage's start."""
+    def scores(self, reference: PoseSeries, map_turn: float) -> tuple[np.ndarray, np.ndarray]:
+        """The truth is turned to /odom's heading at the outage's start. With fixes, it is turned
+        as `map -> odom` was then, so that the heading's error counts."""
         errors, inside = (
             np.full((len(METHODS), len(LENGTHS)), np.nan),
             np.full(len(LENGTHS), np.nan),
         )
         truth, known = reference.at(np.array([self.stamp, *(end[0] for end in self.ends)]))
         own = Mounting.unchecked(self.start[:7]).rotation_base_imu
-        turn = exp(np.array([0.0, 0.0, heading(own @ truth.rotations[0].as_matrix().T)]))
+        angle = heading(own @ truth.rotations[0].as_matrix().T)
+        if self.in_map is not None:
+            angle = heading(own @ Mounting.unchecked(self.in_map).rotation_base_imu.T) - map_turn
+        turn = exp(np.array([0.0, 0.0, angle]))
         for index, (_, moved, variances) in enumerate(self.ends):
             if known[0] and known[index + 1]:
                 misses = moved - turn @ (truth.positions[index + 1] - truth.positions[0])
@@ -97,7 +106,7 @@ def evaluate_outages(recording: Referenced, odometer: Odometer) -> OutageResult:
     spacing = max(SPACING, int(np.ptp(recording.imu.stamps)) // MOST)
     outages: list[_Outage] = []
     rows: list[tuple[int, np.ndarray, bool, np.ndarray, bool]] = []
-    scores, readings = [], []
+    readings = []
     shown, first, due = odometer.navigator, 0, 0
     for stamp in odometer.run(StreamGuard().run([recording.imu])):
         aided = bool(odometer.ekf.aids_in_use)
@@ -107,17 +116,19 @@ def evaluate_outages(recording: Referenced, odometer: Odometer) -> OutageResult:
             odometer.feed(shown, aids=not withheld)
         elif aided:
             shown, first, due = odometer.navigator.branch(), stamp, stamp + LEAD_IN
-        for outage in outages:
+        for outage in (each for each in outages if each.filters):
             outage.follow(odometer, stamp)
-        if outages and len(outages[0].ends) == len(LENGTHS):
-            scores.append(outages.pop(0).scores(reference))
         if aided and stamp >= due:
-            bridging, coasting = (odometer.navigator.branch(x) for x in (False, True))
-            outages.append(_Outage(stamp, odometer.ekf.odometry(), bridging, coasting))
+            ekf, filters = odometer.ekf, [odometer.navigator.branch(x) for x in (True, False)]
+            fixed = any(isinstance(aid, PositionAid) for aid in ekf.aids_in_use)
+            outages.append(
+                _Outage(stamp, ekf.odometry(), map_pose(ekf) if fixed else None, filters)
+            )
             due = stamp + spacing
         if first and (not rows or stamp // SAMPLING > rows[-1][0] // SAMPLING):
             rows.append((stamp, odometer.ekf.odometry()[:7], aided, shown.ekf.odometry(), withheld))
-    scores += [outage.scores(reference) for outage in outages]
+    map_turn = _map_turn(outages, reference)
+    scores = [outage.scores(reference, map_turn) for outage in outages]
     if not any(np.isfinite(inside).any() for _, inside in scores):
         raise RecordingError(
             f"{recording.name}: {', '.join(names)} is not good for the "
@@ -174,6 +185,17 @@ def outage_tables(results: Sequence[OutageResult]) -> list[Table]:
             {name: [*row, mean] for (name, row), mean in zip(aided.items(), means, strict=True)},
         ),
     ]
+
+
+def _map_turn(outages: Sequence[_Outage], reference: PoseSeries) -> float:
+    """From the fixes' frame to the reference's, about the vertical, by their tracks."""
+    fixes = [(each.stamp, each.in_map[:2]) for each in outages if each.in_map is not None]
+    if not fixes:
+        return 0.0
+    stamps, places = map(np.array, zip(*fixes, strict=True))
+    truth, known = reference.at(stamps)
+    own, true = (np.diff(each[known, :2] @ [1.0, 1j]) for each in (places, truth.positions))
+    return float(np.angle(np.vdot(own, true)))
 
 
 def _means(values: np.ndarray) -> list[float | None]:

@@ -80,7 +80,7 @@ def _widest(path: Path) -> Table:
     for columns in (8, 4):
         with suppress(RecordingError):
             return Table(path, columns)
-    return Table(path, 2)
+    return Table(path, min(Table(path, 2).width, 3))
 
 
 def _speeds(table: Table) -> Speeds:

@@ -30,6 +30,7 @@ class Table:
                 numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
                 # Half of them is enough, so that a bad value doesn't make a title of a row.
                 is_data = len(cells) >= min_columns and numbers > min_columns // 2
+                is_data &= separator != " " or 2 * numbers > len(cells)  # Or it is a sentence.
                 if is_data and not line.lstrip().startswith("#"):
                     self._first_line, self.width = number, len(cells)
                     above = [text for _, text in head[:position]]

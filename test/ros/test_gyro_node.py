@@ -183,7 +183,7 @@ def test_overload_loses_the_oldest_samples_and_counts_them(harness):
         ("gyro_node", "model:=nowhere", "one of demo, euroc, tumvi"),
         ("gyro_node", "gyro_unit:=rpm", "gyro_unit must be one of"),
         ("gyro_node", "slowest_turn:=-1", "must lie between"),
-        ("displacement_node", "backend:=auto", "odometry needs a model"),
+        ("displacement_node", "backend:=auto", "odometry needs an aid or a model"),
         ("ekf_node", "mounting:=1 2 3", "base_frame"),
         ("replay_node", "recording:=nowhere", "doesn't exist"),
     ],

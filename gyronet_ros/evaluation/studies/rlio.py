@@ -18,16 +18,13 @@ from gyronet_ros.training.displacement.adaptation import adapt_displacement_part
 
 TROLLEY_TRAINING = ["oxiod/trolley/data2/syn/imu[1-5].csv"]
 TROLLEY_TEST = ["oxiod/trolley/data2/syn/imu6.csv", "oxiod/trolley/data1/syn/imu7.csv"]
-SMALL = {
-    "steps": 3000,
-    "width": 8,
-    "net2": "always",
-}  # The shipped model is wider, and trains for longer.
+# The shipped model is wider, trains for longer, and isn't in the paper's frame.
+SMALL = {"steps": 3000, "width": 8, "net2": "always", "frame": "gravity", "past": 1.0}
 
 
 def tables(bench: Workbench) -> Iterator[Table]:
-    config = load_config("pedestrian")
-    splits = [bench.recordings(config.test), bench.recordings(TROLLEY_TEST)]
+    on_foot = [each for each in load_config("pedestrian").test if each.startswith("oxiod")]
+    splits = [bench.recordings(on_foot), bench.recordings(TROLLEY_TEST)]
     rows: dict[str, list[Cell]] = {}
     for loss in ("mse", "likelihood"):
         base = bench.model("pedestrian", DISPLACEMENT, loss=loss, **SMALL)

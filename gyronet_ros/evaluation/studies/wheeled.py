@@ -41,9 +41,11 @@ def tables(bench: Workbench) -> Iterator[Table]:
     for data_set in ("kitti", "rtkx"):
         results = [x for each in of(data_set, config.test) if (x := without_gnss(each, network))]
         table = outages.outage_tables(results)[0]
-        yield Table(f"{data_set}: {table.title}", table.columns, table.rows)
+        bridged = np.concatenate([each.errors[:, -1] for each in results])
+        median = {"/odom's median": np.nanmedian(bridged, axis=0).tolist()}
+        yield Table(f"{data_set}: {table.title}", table.columns, {**table.rows, **median})
     own = {}
-    for data_set in ("fetch_robot", "morpinet", "borealtc"):
+    for data_set in ("fetch_robot", "morpinet"):
         folder = bench.work / f"wheeled_{data_set}"
         if not folder.exists():
             adapt_rolling_part("wheeled", of(data_set, config.recordings), {}, folder)

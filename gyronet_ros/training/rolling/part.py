@@ -28,6 +28,7 @@ from gyronet_ros.training.rolling.settings import RollingTraining
 logger = logging.getLogger(__name__)
 
 WINDOWS = 20_000  # of each data set
+SHORTER = (64, 16, 4, 1)  # The folds choose among these divisors of the steps.
 MOSTLY = 0.7  # of the time, for which the recordings must roll
 
 
@@ -85,23 +86,27 @@ def _validated(
         sets = [[drives[id(each)] for each in group] for _, group in groups]
         return Examples.joined([rolling_examples(x, WINDOWS, spread, random) for x in sets])
 
-    def fit(chosen: Sequence[Referenced]) -> RollingNetwork:
+    def fits(chosen: Sequence[Referenced], lengths: Sequence[int]) -> list[RollingNetwork]:
         everything = Examples.joined([examples(chosen, settings.size_spread), *negatives])
-        network = fit_rolling_network(start, everything, settings.steps, random)
-        return replace(network, size_spread=settings.size_spread)
+        return [fit_rolling_network(start, everything, steps, random) for steps in lengths]
 
-    scores = []
+    lengths, scores = [-(-settings.steps // divisor) for divisor in SHORTER], []
     for number, (training, held_out) in enumerate(splits, 1):
         logger.info("fold %d of %d", number, len(splits))
-        judges, pair = examples(held_out, 0.0), (start, fit(training))
-        scores.append([[_speed_error(x, judges), loss(x, judges)] for x in pair])
-    (before, loss_before), (after, loss_after) = np.mean(scores, axis=0).round(3).tolist()
-    if loss_after >= loss_before:
+        judges, tried = examples(held_out, 0.0), [start, *fits(training, lengths)]
+        scores.append([[_speed_error(x, judges), loss(x, judges)] for x in tried])
+    errors, losses = np.mean(scores, axis=0).T
+    best = int(losses.argmin())
+    if not best and not start.weights["output"].any():
         raise ModelError(
             "nothing stored: on held-out data the network has not gained; record for longer, "
             "at all the vehicle's speeds"
         )
-    return fit(pieces), {"held_out_speed_error_m_s": {"before": before, "after": after}}
+    # One that can't be bettered knows this vehicle already, and is trusted as its own.
+    network = fits(pieces, [lengths[best - 1]])[0] if best else start
+    network = replace(network, size_spread=settings.size_spread)
+    before, after = errors[[0, best]].round(3).tolist()
+    return network, {"held_out_speed_error_m_s": {"before": before, "after": after}}
 
 
 def _drive(recording: Referenced, network: RollingNetwork, number: str) -> Drive:
