@@ -45,6 +45,19 @@ def test_windows_end_on_multiples_of_the_update_period():
     assert set(np.diff(stamps)) == {UPDATE_PERIOD}
 
 
+@pytest.mark.parametrize("mirror", [1.0, -1.0])
+def test_pedestrian_turns_and_mirrors_with_its_input(mirror):
+    model, random = load_displacement_model("pedestrian"), np.random.default_rng(0)
+    samples = random.normal([0, 0, 0, 0, 0, GRAVITY], 1.0, (model.spec.rows, 6))
+    turn = Rotation.from_rotvec([0, 0, 2.0]).as_matrix() * [mirror, 1, 1]
+    changed = np.hstack([mirror * samples[:, :3] @ turn.T, samples[:, 3:] @ turn.T])
+    level = np.tile(np.eye(3), (2, model.spec.rows, 1, 1))
+    views = zip(*model.spec.view(np.array([samples, changed]), level), strict=True)
+    plain, other = (model.backend().predict(window)[0] @ into for window, into in views)
+    assert np.linalg.norm(plain[:2]) > 1e-3
+    np.testing.assert_allclose(other, turn @ plain, atol=1e-5)
+
+
 def test_odometry_beats_standing_still_with_an_honest_covariance():
     result = evaluate_odometry(flight(0, 60.0), odometer())
     assert result.scores[FILTER]["rte5"] < 0.3 * result.scores[STILL]["rte5"]

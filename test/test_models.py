@@ -11,7 +11,7 @@ from gyronet_ros.models.backends import BackendSettings
 from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.training.gyro.start import Start
 
-FORMAT_1, FORMAT_2, FORMAT_3 = (ROOT / f"test/fixtures/format_{version}" for version in (1, 2, 3))
+FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4 = (ROOT / f"test/fixtures/format_{n}" for n in range(1, 5))
 
 
 def stored_outputs(folder, backend):
@@ -56,6 +56,25 @@ def test_a_calibration_of_format_3_opens_whole(backend):
     }
     for name, expected in json.loads((FORMAT_3 / "expected.json").read_text()).items():
         np.testing.assert_allclose(outputs[name], expected, rtol=1e-6)
+
+
+def outputs_of_format_4():
+    choice, samples = ModelChoice(str(FORMAT_4)), np.sin(np.arange(480) ** 1.5).reshape(80, 6)
+    samples[:, 5] += 9.8
+    model, rolling = choice.load_displacement(), choice.load_rolling()
+    (window,), (turn,) = model.spec.view(samples[None], np.tile(np.eye(3), (1, 80, 1, 1)))
+    vector, log_sigma = model.backend().predict(window)
+    return {
+        "displacement": vector @ turn,
+        "sigma": model.sigma(log_sigma),
+        "trust": np.r_[rolling.trust(samples[:40]), rolling.size_spread],
+    }
+
+
+def test_a_gait_frame_and_a_rolling_part_of_format_4_open_whole():
+    outputs = outputs_of_format_4()
+    for name, expected in json.loads((FORMAT_4 / "expected.json").read_text()).items():
+        np.testing.assert_allclose(outputs[name], expected, rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", [str(FORMAT_1), "euroc"])
@@ -108,6 +127,12 @@ def test_a_damaged_model_is_named(part, message, tmp_path):
         getattr(ModelChoice(str(tmp_path / "model")), f"load_{part}")()
 
 
+def test_a_damaged_rolling_part_is_named(tmp_path):
+    edit_card(shutil.copytree(FORMAT_4, tmp_path / "model") / "rolling", size_spread=-1)
+    with pytest.raises(ModelError, match="size_spread"):
+        ModelChoice(str(tmp_path / "model")).load_rolling()
+
+
 @pytest.mark.parametrize("content", ["pickle", "garbage"])
 def test_plain_weights_never_run_code(content, tmp_path):
     from hashlib import sha256
@@ -126,7 +151,7 @@ def test_plain_weights_never_run_code(content, tmp_path):
 
 def test_no_gyro_model_is_applied_unasked():
     assert ModelChoice().load_gyro() is None
-    assert ModelChoice("pedestrian").load_gyro() is None
+    assert ModelChoice("pedestrian").load_gyro() is ModelChoice("wheeled").load_gyro() is None
     assert ModelChoice("euroc", gyro_model="none").load_gyro() is None
     assert ModelChoice(displacement_model="euroc").load_gyro() is None
     with pytest.raises(ModelError, match="no gyro part"):
@@ -137,7 +162,7 @@ def test_odometry_without_a_model_fails_in_one_line_that_lists_the_choices(tmp_p
     result = execute("gyronet", "odometry", "sim:0:5", "-o", tmp_path / "out.tum")
     assert result.returncode == 1
     assert result.stderr.count("\n") == 1
-    assert "demo, euroc, pedestrian, tumvi" in result.stderr
+    assert "demo, euroc, pedestrian, tumvi, wheeled" in result.stderr
 
 
 def test_the_commands_run_with_neither_ros_nor_torch_and_name_what_is_missing(tmp_path):

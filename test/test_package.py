@@ -112,7 +112,7 @@ def test_all_compiled_code_lies_where_the_cache_watches():
 
 def test_nothing_is_left_to_compile_in_flight():
     """What the rehearsals don't reach would stall a node in mid-run."""
-    code = """import gc, aided, support, faults
+    code = """import gc, aided, support, faults, wheels
 from gyronet_ros.cli.compiling import compile_ahead
 def loaded():
     found = (each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher")
@@ -126,6 +126,7 @@ for name, gyro in (("demo", True), ("pedestrian", False)):
 support.run_odometry(support.flight(0, 10.0, 50.0).imu)
 for readings in (aided.vio(aided.FLIGHT), aided.fixes(aided.FLIGHT)):
     aided.run(aided.FLIGHT.imu, aided.running_away(readings, 20.0))
+wheels.Ride(wheels.car()[:1000])
 assert before and loaded() == before, loaded() - before"""
     subprocess.run([sys.executable, "-c", code], cwd=ROOT / "test", check=True)
 

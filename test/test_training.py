@@ -1,6 +1,9 @@
 import json
+import os
 import re
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -232,6 +235,24 @@ def test_adapting_learns_another_vehicle_and_keeps_the_gyro_part(gyronet, tmp_pa
     assert files(tmp_path / "m/gyro") == files(shipped("models") / "demo/gyro")
     with pytest.raises(SettingError, match="part of the input"):
         gyronet("adapt", *arguments, "--model", tmp_path / "m", "-o", tmp_path / "m")
+
+
+def test_adapting_leaves_out_another_imus_gyro_part(gyronet, tmp_path):
+    recording = flight(7, 60.0)
+    imu = recording.imu.with_gyro(recording.imu.gyro + np.array([0.05, -0.06, 0.04]))
+    arguments = save_with_reference(tmp_path, imu, recording.truth)
+    assert "is left out" in gyronet("adapt", *arguments, "--model", "demo", "-o", tmp_path / "m")
+    assert [each.name for each in (tmp_path / "m").iterdir()] == ["displacement"]
+
+
+def test_the_progress_names_the_fold_and_counts_all_of_them(tmp_path):
+    settings = (f"--set={x}" for x in ("folds=2", "width=4", "rate=40", "frame=body", "steps=3"))
+    environment = {name: value for name, value in os.environ.items() if name != "TQDM_DISABLE"}
+    command = [sys.executable, "-m", "gyronet_ros", "gyronet", "train", "displacement", "sim:1:30"]
+    said = subprocess.run(
+        [*command, *settings, "-o", tmp_path / "m"], env=environment, capture_output=True, text=True
+    ).stderr
+    assert re.search(r"fold 2 of 2, body input: +67% of the training, 00:0\d left", said)
 
 
 @pytest.mark.parametrize(

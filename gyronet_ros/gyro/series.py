@@ -1,10 +1,12 @@
 """`gyro_node`'s outputs for a recording, with the status that it would have had."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from gyronet_ros.errors import ModelError
 from gyronet_ros.gyro.cleaner import CleanerSettings, ImuCleaner
 from gyronet_ros.gyro.model import GyroModel
 from gyronet_ros.imu.recent_faults import RecentFaults
@@ -72,8 +74,11 @@ class CleanedSeries(NamedTuple):
 
 def is_own_imu(imu: ImuSeries, model: GyroModel) -> bool:
     """Whether `gyro_node` would keep applying the model."""
-    cleaner = ImuCleaner(model)
-    return not any(cleaner.wrong_model for _ in cleaner.run(StreamGuard().run([imu])))
+    try:
+        deque(ImuCleaner(model).run(StreamGuard().run([imu])), maxlen=0)
+    except ModelError:
+        return False
+    return True
 
 
 def clean_series(

@@ -10,6 +10,7 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 from test_aid_commands import CAR, car_bag, in_aids_frame
 from tf2_msgs.msg import TFMessage
+from wheels import ASKEW, Ride, car
 
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.samples import SECOND
@@ -73,6 +74,15 @@ def test_a_late_and_lossy_aid_with_an_outage_gives_what_it_does_offline(harness,
     )
     assert harness.call(Trigger, "ekf_node/save_model").success
     assert load_lesson(ModelChoice(str(tmp_path / "m"))).law.predicts_well
+
+
+def test_wheeled_needs_no_displacement_node_and_gives_what_it_does_offline(harness):
+    rig, recording = Rig(harness, NO_NETWORK, model="wheeled"), car(mounting=ASKEW)[:1200]
+    rig.play(recording.imu, period=0.003)
+    np.testing.assert_allclose(rig.odom.poses(), Ride(recording).odometry[:, :7], atol=1e-3)
+    forward = np.array(rig.value("ekf_node", "forward_in_imu").split(), float)
+    assert abs(forward @ ASKEW.inv().apply([1, 0, 0])) > 0.99
+    assert rig.value("ekf_node", "mode") == "unaided"
 
 
 def test_an_aid_named_odom_that_runs_away_is_named_and_one_of_another_type_too(harness):

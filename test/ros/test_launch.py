@@ -36,11 +36,15 @@ def ended(harness, process):
 
 
 @pytest.mark.parametrize(
-    ("name", "kind", "topic", "nodes", "count"),
-    [("gyro", Imu, "imu/clean", 1, 800), ("odometry", Odometry, "odom", 3, 300)],
+    ("name", "model", "kind", "topic", "nodes", "count"),
+    [
+        ("gyro", "demo", Imu, "imu/clean", 1, 800),
+        ("odometry", "demo", Odometry, "odom", 3, 300),
+        ("odometry", "wheeled", Odometry, "odom", 2, 300),
+    ],
 )
-def test_a_live_imu_in_a_namespace(harness, name, kind, topic, nodes, count):
-    process = launch(harness, name, "model:=demo", "namespace:=robot", "imu_topic:=/driver/imu")
+def test_a_live_imu_in_a_namespace(harness, name, model, kind, topic, nodes, count):
+    process = launch(harness, name, f"model:={model}", "namespace:=robot", "imu_topic:=/driver/imu")
     output = harness.record(kind, f"/robot/{topic}")
     publisher = harness.node.create_publisher(Imu, "/driver/imu", OUTPUT)
     harness.wait(lambda: process.output().count("]: ready") == nodes, "the nodes")
