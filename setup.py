@@ -5,7 +5,14 @@ from xml.etree import ElementTree
 from setuptools import find_packages, setup
 
 NAME = "gyronet_ros"
-EXECUTABLES = ("gyronet", "gyro_node", "displacement_node", "ekf_node", "replay_node")
+EXECUTABLES = (
+    "gyronet",
+    "gyro_node",
+    "displacement_node",
+    "ekf_node",
+    "odometry_node",
+    "replay_node",
+)
 PACKAGE = ElementTree.parse("package.xml")
 
 shared = defaultdict(list, {f"share/{NAME}": ["package.xml"]})

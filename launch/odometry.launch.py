@@ -8,5 +8,5 @@ from gyronet_ros.nodes import launching
 def generate_launch_description() -> LaunchDescription:
     return launching.described(
         {**launching.GYRO_ARGUMENTS, **launching.ODOMETRY_ARGUMENTS},
-        lambda values: [*launching.odometry_nodes(values), launching.gyro_node(values)],
+        launching.odometry_nodes,
     )

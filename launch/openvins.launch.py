@@ -18,6 +18,7 @@ ARGUMENTS = {
     **launching.GYRO_ARGUMENTS,
     **launching.ODOMETRY_ARGUMENTS,
     **launching.REPLAY_ARGUMENTS,
+    "separate": ("true", "false for one process, in which the odometry may hold up imu/clean"),
     "config": ("euroc_mav", "One of the configs that OpenVINS ships"),
     "config_path": ("", "Your own estimator_config.yaml; it wins over config"),
     "max_cameras": ("", "How many cameras OpenVINS uses, in place of the config's number"),
@@ -39,12 +40,13 @@ def nodes(values: dict[str, str]) -> list[Node]:
         parameters["max_cameras"] = cameras
     if values["use_stereo"]:
         parameters["use_stereo"] = launching.switch(values, "use_stereo")
-    # A step in the correction would break the filter's bias model, so a wrong one is held.
-    actions = [launching.gyro_node(values, on_wrong_model="hold")]
     if part := gyro_part(values):
         refuse_double_correction(config, part)
+    # A step in the correction would break the filter's bias model, so a wrong one is held.
     if values["aid"]:
-        actions += launching.odometry_nodes(values)
+        actions = launching.odometry_nodes(values, on_wrong_model="hold")
+    else:
+        actions = [launching.gyro_node(values, on_wrong_model="hold")]
     if values["recording"]:
         # A bag's images keep their names, within the namespace. A folder's get the config's.
         topics = camera_topics(config, cameras)
@@ -52,11 +54,11 @@ def nodes(values: dict[str, str]) -> list[Node]:
         renamed = [(f"cam{n}/image_raw", topic) for n, topic in enumerate(topics)]
         remappings = [(old, new) for old, new in renamed if old not in topics]
         required = " ".join(f"{root}/{topic}" for topic in topics)
-        readers = 1 + (1 + launching.has_network(values)) * bool(values["aid"])
+        readers = launching.clean_readers(values) if values["aid"] else []
         played = [name for name in listed(values["aid"]) if "ov_msckf/" not in name]
         replay = launching.replay_node(
             {**values, "aid": ",".join(played)},
-            " ".join(["imu/raw", *["imu/clean"] * readers, *played]),
+            " ".join(["imu/raw", "imu/clean", *readers, *played]),
             remappings,
             required_images=required,
         )

@@ -19,10 +19,9 @@ def nodes(values: dict[str, str]) -> list[Node]:
     if not (launching.can_navigate(values) if auto else launching.switch(values, "odometry")):
         return [launching.replay_node(values, "imu/raw"), launching.gyro_node(values)]
     aids = replayed_topics(values["aid"])
-    readers = ["imu/raw", *["imu/clean"] * (1 + launching.has_network(values)), *aids]
+    readers = ["imu/raw", *launching.clean_readers(values), *aids]
     return [
         launching.replay_node(values, " ".join(readers)),
-        launching.gyro_node(values),
         *launching.odometry_nodes({**values, "aid": ",".join(aids)}),
     ]
 

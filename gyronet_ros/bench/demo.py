@@ -28,17 +28,12 @@ def replay_through_nodes(
     source: str, topic: str, model: str, rate: float, samples: int, aid: Path | None
 ) -> Published:
     with Harness() as harness:
-        nodes = [
-            harness.start(name, {"model": model}) for name in ("gyro_node", "displacement_node")
-        ]
         aids = ",".join(replayed_topics(str(aid or "")))
-        nodes.append(harness.start("ekf_node", {"aids": aids}))
+        node = harness.start("odometry_node", {"model": model, "aids": aids})
         clean, attitude = (harness.record(Imu, name) for name in ("imu/clean", "imu/attitude"))
         odometry = harness.record(Odometry, "odom")
-        harness.wait_ready(*nodes)
-        wait_for = (
-            "imu/raw imu/clean imu/clean imu/clean imu/displacement imu/attitude odom " + aids
-        )
+        harness.wait_ready(node)
+        wait_for = f"imu/raw imu/clean imu/attitude odom {aids}"
         parameters = {"recording": source, "bag_topic": topic, "rate": rate, "wait_for": wait_for}
         replay = harness.start(
             "replay_node", parameters | {"cameras": False, "aids": str(aid or "")}
@@ -49,8 +44,8 @@ def replay_through_nodes(
                 harness.idle(0.2)
                 progress.update(len(clean.data) - progress.n)
         harness.drain(odometry)
-        log = "".join(node.output() for node in nodes)
-        if not odometry.data or any(node.popen.poll() is not None for node in nodes):
+        log = node.output()
+        if not odometry.data or node.popen.poll() is not None:
             raise GyronetError(f"the nodes gave no odometry. They said: {log}{replay.output()}")
         numbers = np.array([wire.odometry_numbers(data) for data in odometry.data])
         return Published(clean.imu(), attitude.imu(), odometry.stamps(), numbers, log)

@@ -31,7 +31,7 @@ from gyronet_ros.bench.offline import resident_mb
 from gyronet_ros.errors import GyronetError
 from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.nodes import wire
-from gyronet_ros.nodes.runtime import waiting
+from gyronet_ros.nodes.loop import waiting
 
 PATIENCE = 180.0  # s. The very first start compiles.
 EVERYTHING = QoSProfile(depth=20_000, reliability=ReliabilityPolicy.BEST_EFFORT)

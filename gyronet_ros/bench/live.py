@@ -5,32 +5,27 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Imu
 
 from gyronet_ros.bench.harness import Harness
-from gyronet_ros.bench.offline import endless_flight
+from gyronet_ros.bench.offline import AID_RATE, endless_flight, endless_poses, has_aid
 from gyronet_ros.evaluation.tables import Cell, Table
 from gyronet_ros.nodes import wire
 from gyronet_ros.nodes.runtime import OUTPUT
 
 LEAD_IN = 4.0  # s that aren't measured
-STACK = ("gyro_node", "displacement_node", "ekf_node")
-COLUMNS = [
-    "CPU, %",
-    "ratio",
-    "median, ms",
-    "ratio",
-    "p99, ms",
-    "ratio",
-    "max, ms",
-    "lost",
-    "MB",
-    "ready, s",
-]
+GYRO, TOGETHER, APART = (
+    ("gyro_node",),
+    ("odometry_node",),
+    ("gyro_node", "displacement_node", "ekf_node"),
+)
+SINGLE = "single_threaded"
+RATIOS = ["CPU", "median", "p99"]
+COLUMNS = ["CPU, %", "median, ms", "p99, ms", "max, ms", "lost", "MB", "ready, s"]
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,7 @@ class Case:
     nodes: tuple[str, ...]  # None of them: the relay.
     rate: float = 200.0
     all_topics: bool = False
-    executor: str = "auto"
+    executor: str = "auto"  # Empty for `rclpy.spin`.
 
 
 @dataclass(frozen=True)
@@ -49,17 +44,14 @@ class Measured:
     memory: tuple[float, float]  # MB after the lead-in, and at the end
     ready: float  # s
 
-    def cells(self, relay: "Measured") -> list[Cell]:
-        own, plain = (np.quantile(each.latencies, [0.5, 0.99]) for each in (self, relay))
-        latency = [own[0], own[0] / plain[0], own[1], own[1] / plain[1], self.latencies.max()]
-        return [
-            self.cpu,
-            self.cpu / relay.cpu,
-            *latency,
-            str(self.lost),
-            f"{self.memory[1]:.0f}",
-            self.ready,
-        ]
+    @property
+    def costs(self) -> np.ndarray:
+        """As in `RATIOS`."""
+        return np.array([self.cpu, *np.quantile(self.latencies, [0.5, 0.99])])
+
+    def cells(self) -> list[Cell]:
+        counts = str(self.lost), f"{self.memory[1]:.0f}"
+        return [*self.costs.tolist(), self.latencies.max(), *counts, self.ready]
 
 
 class _Run:
@@ -71,19 +63,22 @@ class _Run:
         for name in case.nodes or ["relay"]:
             began = time.monotonic()
             if case.nodes:
-                process = harness.start(name, {"executor": case.executor, "model": model})
+                parameters = {"executor": case.executor, "model": model, "aids": "aid"}
+                process = harness.start(name, parameters)
             else:
-                process = harness.spawn(name, [sys.executable, "-m", "gyronet_ros.bench.relay"])
+                command = [sys.executable, "-m", "gyronet_ros.bench.relay", *case.executor.split()]
+                process = harness.spawn(name, command)
             harness.wait_ready(process)
             self._processes.append(process)
             self._ready = max(self._ready, time.monotonic() - began)
-        has_ekf = "ekf_node" in case.nodes
+        has_ekf = case.nodes in (TOGETHER, APART)
         self._output = harness.record(*((Odometry, "odom") if has_ekf else (Imu, "imu/clean")))
         if case.all_topics:
             _record_the_rest(harness, has_ekf)
         self._publisher = harness.node.create_publisher(Imu, "imu/raw", OUTPUT)
-        harness.connect(self._publisher)
-        self._flight = endless_flight(case.rate)
+        self._aid = harness.node.create_publisher(Odometry, "aid", OUTPUT) if has_ekf else None
+        harness.connect(self._aid or self._publisher)
+        self._flight = zip(count(), endless_flight(case.rate), endless_poses(case.rate))
 
     def begin(self, lead_in: float) -> None:
         self._stamps: list[int] = []
@@ -95,9 +90,14 @@ class _Run:
 
     def feed(self, seconds: float) -> None:
         def messages() -> Iterator[tuple[float, bytes]]:
-            for stamp, sample in islice(self._flight, round(seconds * self._rate)):
+            for index, (stamp, sample), pose in islice(self._flight, round(seconds * self._rate)):
                 self._stamps.append(stamp)
                 yield 1 / self._rate, wire.bare_imu(stamp, b"imu", sample.tolist())
+                # Midway between two samples, as a VIO's output comes when it is ready.
+                if self._aid and index % round(self._rate / AID_RATE) == 0 and has_aid(stamp):
+                    time.sleep(0.4 / self._rate)
+                    numbers = np.pad(pose, (0, 78)).tobytes()
+                    self._aid.publish(wire.stamped(stamp, (b"world", b"imu"), numbers))
 
         cpu, began = self._cpu_seconds(), time.monotonic()
         self._sent_at += self._harness.feed(self._publisher, messages())
@@ -131,50 +131,55 @@ def measure(
         return [run.result() for run in runs]
 
 
-def node_table(model: str, seconds: float) -> Table:
+def node_tables(model: str, seconds: float) -> list[Table]:
     cases = {
-        "gyro_node": Case(STACK[:1]),
-        "gyro_node, every topic subscribed": Case(STACK[:1], all_topics=True),
-        "gyro_node, Humble's executor": Case(STACK[:1], executor="single_threaded"),
-        "all three nodes": Case(STACK),
-        "all three, every topic subscribed": Case(STACK, all_topics=True),
-        "all three, Humble's executor": Case(STACK, executor="single_threaded"),
+        "gyro_node": Case(GYRO),
+        "gyro_node, both topics read": Case(GYRO, all_topics=True),
+        "gyro_node, Humble's executor": Case(GYRO, executor=SINGLE),
+        "odometry_node": Case(TOGETHER),
+        "odometry_node, every topic read": Case(TOGETHER, all_topics=True),
+        "odometry_node, Humble's executor": Case(TOGETHER, executor=SINGLE),
+        "three processes": Case(APART),
     }
-    return _table(f"At 200 Hz, over {seconds:g} s", Case(()), cases, model, seconds)
+    return _tables(cases, model, seconds, round(seconds))
 
 
 def high_rate_tables(model: str, seconds: float) -> list[Table]:
-    return [
-        _table(
-            f"At {rate:g} Hz, over {seconds:g} s",
-            Case((), rate),
-            {name: Case(nodes, rate)},
-            model,
-            seconds,
-        )
-        for name, nodes, rate in (("gyro_node", STACK[:1], 2000), ("all three nodes", STACK, 1000))
-    ]
+    """The question is what a long unbroken run loses."""
+    cases = Case(GYRO, 2000), Case(TOGETHER, 1000)
+    return [x for case in cases for x in _tables({case.nodes[0]: case}, model, seconds, 1)]
 
 
 def soak_table(model: str, seconds: float) -> Table:
-    (result,) = measure([Case(STACK)], model, seconds, lead_in=seconds / 20)
+    (result,) = measure([Case(TOGETHER)], model, seconds, lead_in=seconds / 20)
     first, last = (np.median(part) for part in np.array_split(result.latencies, 10)[::9])
     rows = {
         "resident MB": result.memory,
         "median latency, ms": [first, last],
         "lost": ["0", str(result.lost)],
     }
-    return Table(
-        f"All three nodes at 200 Hz, over {seconds / 60:g} minutes", ["start", "end"], rows
+    return Table(f"odometry_node at 200 Hz, over {seconds / 60:g} minutes", ["start", "end"], rows)
+
+
+def _tables(cases: dict[str, Case], model: str, seconds: float, turns: int) -> list[Table]:
+    """With the plain relay, and one on each executor that the cases use."""
+    rate, executors = next(iter(cases.values())).rate, sorted({x.executor for x in cases.values()})
+    relays = {f"relay, executor {name}": Case((), rate, executor=name) for name in executors}
+    everything = {"plain relay": Case((), rate, executor=""), **relays, **cases}
+    found = dict(
+        zip(everything, measure(list(everything.values()), model, seconds, turns), strict=True)
     )
-
-
-def _table(title: str, plain: Case, cases: dict[str, Case], model: str, seconds: float) -> Table:
-    # At a high rate the question is what a long unbroken run loses.
-    turns = round(seconds) if plain.rate == Case.rate else 1
-    relay, *results = measure([plain, *cases.values()], model, seconds, turns)
-    rows = {name: result.cells(relay) for name, result in zip(cases, results, strict=True)}
-    return Table(title, COLUMNS, {"plain relay": relay.cells(relay), **rows})
+    ratios = {
+        name: [
+            ratio
+            for relay in ("plain relay", f"relay, executor {case.executor}")
+            for ratio in (found[name].costs / found[relay].costs).tolist()
+        ]
+        for name, case in cases.items()
+    }
+    title, rows = f"At {rate:g} Hz, over {seconds:g} s", {x: y.cells() for x, y in found.items()}
+    columns = [*RATIOS, *(f"{name}, same executor" for name in RATIOS)]
+    return [Table(title, COLUMNS, rows), Table("As ratios to a relay's", columns, ratios)]
 
 
 def _record_the_rest(harness: Harness, has_ekf: bool) -> None:

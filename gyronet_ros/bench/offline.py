@@ -3,13 +3,14 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from itertools import count, islice
+from itertools import count, cycle, islice
 from pathlib import Path
 
 import numpy as np
 
 from gyronet_ros.displacement.model import DisplacementModel
 from gyronet_ros.ekf.odometer import Odometer
+from gyronet_ros.ekf.reading import AidSource, Kind, Reading, RecordedAid
 from gyronet_ros.errors import ModelError
 from gyronet_ros.evaluation.tables import Cell, Table
 from gyronet_ros.gyro.architecture import RECEPTIVE_FIELD
@@ -24,6 +25,7 @@ from gyronet_ros.recordings.simulator import FIRST_STAMP, simulate_flight
 
 RATE = 200.0  # Hz
 LAP = 60.0  # s
+AID_RATE, AIDED_FOR, OUTAGE = 20.0, 40 * SECOND, 10 * SECOND
 WARMING = np.array([0.002, -0.003, 0.002])  # rad/s that the bias drifts by, and back, in 2 hours
 
 
@@ -36,6 +38,18 @@ def endless_flight(rate: float) -> Iterator[tuple[int, np.ndarray]]:
     return (
         (FIRST_STAMP + round(index * SECOND / rate), lap[index % len(lap)]) for index in count()
     )
+
+
+def endless_poses(rate: float) -> Iterator[np.ndarray]:
+    """The true pose at each sample of `endless_flight`."""
+    truth = simulate_flight(0, LAP, rate)[1]
+    forward = np.hstack([truth.positions, truth.quaternions])
+    return cycle(np.vstack([forward, forward[::-1]]))
+
+
+def has_aid(stamp: int) -> bool:
+    """Whether the aid that comes and goes is there."""
+    return (stamp - FIRST_STAMP) % (AIDED_FOR + OUTAGE) < AIDED_FOR
 
 
 def sample_table(model: str, device: str) -> Table:
@@ -71,7 +85,14 @@ def sample_table(model: str, device: str) -> Table:
 
 def long_run_table(gyro_model: GyroModel | None, model: DisplacementModel, hours: float) -> Table:
     """All three estimators, while the gyro's bias drifts as with temperature."""
-    odometer, stream = Odometer(gyro_model, model), _accepted(WARMING)
+    rows_of_aid = zip(endless_flight(RATE), endless_poses(RATE), strict=True)
+    readings = (
+        Reading(stamp, Kind.POSE, pose)
+        for (stamp, _), pose in islice(rows_of_aid, 0, None, round(RATE / AID_RATE))
+        if has_aid(stamp)
+    )
+    odometer = Odometer(gyro_model, model, aids=[RecordedAid(AidSource("the aid"), readings)])
+    stream = _accepted(WARMING)
     stamps, rows = odometer.run(stream), {}
     tenth = round(hours * 360 * RATE)
     for index in range(10):
@@ -101,7 +122,7 @@ def long_run_table(gyro_model: GyroModel | None, model: DisplacementModel, hours
         "R R' - I",
         "least variance",
     ]
-    return Table("The three estimators offline, on a simulated flight", columns, rows)
+    return Table("The three estimators offline, with an aid that comes and goes", columns, rows)
 
 
 def _accepted(drift: np.ndarray | None = None) -> Iterator[Accepted]:

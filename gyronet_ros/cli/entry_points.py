@@ -26,6 +26,10 @@ def ekf_node() -> None:
     _run("ekf_node", "gyronet_ros.nodes.ekf_node")
 
 
+def odometry_node() -> None:
+    _run("odometry_node", "gyronet_ros.nodes.odometry_node")
+
+
 def replay_node() -> None:
     _run("replay_node", "gyronet_ros.nodes.replay_node")
 

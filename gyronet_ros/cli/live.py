@@ -118,7 +118,7 @@ def benchmark(parts: tuple[str, ...], model: str, seconds: float | None, device:
             from gyronet_ros.bench import live
 
             if part == "nodes":
-                yield live.node_table(model, seconds or 20)
+                yield from live.node_tables(model, seconds or 20)
             elif part == "high-rate":
                 yield from live.high_rate_tables(model, seconds or 60)
             else:

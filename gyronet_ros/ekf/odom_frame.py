@@ -13,6 +13,7 @@ from gyronet_ros.imu.rotations import exp, heading, length
 
 EASING = 0.1  # s over which a correction is taken in
 FASTEST, FASTEST_TURN = 1.0, 0.5  # m/s and rad/s at which it is
+FASTEST_SHARE = 0.5  # Or of the vehicle's speed: a car's corrections are tens of metres.
 
 
 class OdomFrame:
@@ -77,12 +78,13 @@ class OdomFrame:
         self.origin -= period * self.rotation @ self._state.part(VELOCITY)
 
     def advance(self, period: float, at_rest: bool) -> None:
-        _ease(self.lag, period, at_rest)
+        _ease(self.lag, self._state.mean, period, at_rest)
 
 
 @compiled
-def _ease(lag: np.ndarray, period: float, at_rest: bool) -> None:
+def _ease(lag: np.ndarray, mean: np.ndarray, period: float, at_rest: bool) -> None:
     share = min(period / EASING, 1.0)
     lag[3] -= min(max(share * lag[3], -FASTEST_TURN * period), FASTEST_TURN * period)
     if not at_rest:  # A parked robot stays where it is.
-        lag[:3] *= 1.0 - min(share, FASTEST * period / (length(lag[:3]) + 1e-12))
+        fastest = max(FASTEST, FASTEST_SHARE * length(mean[VELOCITY : VELOCITY + 3]))
+        lag[:3] *= 1.0 - min(share, fastest * period / (length(lag[:3]) + 1e-12))

@@ -1,5 +1,6 @@
 """imu/clean in; imu/displacement out, at 20 Hz."""
 
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +10,7 @@ from nav_msgs.msg import Odometry
 from std_msgs.msg import Float64
 
 from gyronet_ros.displacement.estimator import DisplacementEstimator
+from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
 from gyronet_ros.displacement.remounting import RemountingSettings
 from gyronet_ros.displacement.tuning import Tuner
 from gyronet_ros.ekf.rehearsal import rehearse_estimator
@@ -24,7 +26,7 @@ from gyronet_ros.nodes.clean_shift import ShiftListener
 from gyronet_ros.nodes.health import Finding, warning
 from gyronet_ros.nodes.imu_node import ImuNode
 from gyronet_ros.nodes.parameters import InputSettings, TuningSettings
-from gyronet_ros.nodes.runtime import INPUT, LATCHED, OUTPUT, run_node
+from gyronet_ros.nodes.runtime import INPUT, LATCHED, OUTPUT, run_nodes
 
 TURN_VARIANCE = 1e-4  # rad^2 over a window
 
@@ -32,15 +34,21 @@ TURN_VARIANCE = 1e-4  # rad^2 over a window
 class DisplacementNode(ImuNode):
     gathering = 0.025
 
-    def __init__(self) -> None:
+    def __init__(self, in_memory: bool = False) -> None:
+        """Beside other nodes it may turn out to have no model, and is then of no use."""
         super().__init__("displacement_node")
         self._choice, tuning = self.declare(ModelChoice), self.declare(TuningSettings)
+        self.has_model = self._choice.offers_displacement
+        if in_memory and not self.has_model:
+            return
         model = self._choice.load_displacement(self.declare(BackendSettings))
         self._estimator = DisplacementEstimator(
             model, self.declare(TrackerSettings), self.declare(RemountingSettings)
         )
         rehearse_estimator(self._estimator)
         self._published = 0
+        self._handed: list[tuple[int, bytes, np.ndarray]] = []
+        self.on_displacement: Callable[[Displacement], None] = lambda _: None
 
         self._tuner = None
         if tuning.reference_topic:
@@ -57,15 +65,23 @@ class DisplacementNode(ImuNode):
         self._offset = self.create_publisher(Float64, "imu/displacement_offset_sigma", LATCHED)
         self._offset.publish(Float64(data=model.offset_sigma))
         self._shifts = ShiftListener(self)
-        self.listen("imu/clean", InputSettings())
+        self.listen("imu/clean", InputSettings(), in_memory)
+
+    def hand(self, stamp: int, frame: bytes, sample: np.ndarray) -> None:
+        self._handed.append((stamp, frame, sample))
+
+    def catch_up(self) -> None:
+        """In a batch, once a displacement may be due."""
+        if self._handed and self._handed[-1][0] // UPDATE_PERIOD != self._stamp // UPDATE_PERIOD:
+            for each in self._handed:
+                super().hand(*each)
+            self._handed.clear()
 
     def estimate(self, accepted: Accepted) -> None:
         for prediction in self._estimator.push(self._shifts.shift.undone(accepted)):
-            stamp, vector, covariance, turn = prediction.displacement
-            spread = np.eye(6) * TURN_VARIANCE
-            spread[:3, :3] = covariance
-            numbers = np.concatenate((vector, quaternion(turn), spread.ravel())).tobytes()
-            self._publisher.publish(wire.stamped(stamp, (self.frame + b"_window_start",), numbers))
+            if self._publisher.get_subscription_count():
+                self._publish(prediction.displacement)
+            self.on_displacement(prediction.displacement)
             self._published += 1
             if self._tuner:
                 self._tuner.add_prediction(prediction)
@@ -89,6 +105,13 @@ class DisplacementNode(ImuNode):
             "tuning_steps": self._tuner.learned if self._tuner else "off",
         }
 
+    def _publish(self, displacement: Displacement) -> None:
+        stamp, vector, covariance, turn = displacement
+        spread = np.eye(6) * TURN_VARIANCE
+        spread[:3, :3] = covariance
+        numbers = np.concatenate((vector, quaternion(turn), spread.ravel())).tobytes()
+        self._publisher.publish(wire.stamped(stamp, (self.frame + b"_window_start",), numbers))
+
     def _on_reference(self, message: Odometry) -> None:
         assert self._tuner
         self._tuner.add_pose(
@@ -97,4 +120,4 @@ class DisplacementNode(ImuNode):
 
 
 def main() -> None:
-    run_node(DisplacementNode)
+    run_nodes(lambda: [DisplacementNode()])

@@ -33,17 +33,18 @@ from gyronet_ros.nodes.health import Finding, error, notice, warning
 from gyronet_ros.nodes.imu_node import ImuNode
 from gyronet_ros.nodes.map_output import MapOutput
 from gyronet_ros.nodes.parameters import AidSettings, InputSettings, OutputSettings
-from gyronet_ros.nodes.runtime import INPUT, LATCHED, OUTPUT, run_node
+from gyronet_ros.nodes.runtime import INPUT, LATCHED, OUTPUT, run_nodes
 from gyronet_ros.nodes.set_pose import PoseRequests
 from gyronet_ros.nodes.tf_link import TfLink
 
 OWN_FRAME = "gyronet_imu"
 BESIDE_AN_AID = "odometry/filtered"  # The output, where `odom` is an aid.
+DISPLACEMENTS = "imu/displacement"
 MAX_WINDOW = 4 * SECOND
 
 
 class EkfNode(ImuNode):
-    def __init__(self) -> None:
+    def __init__(self, in_memory: bool = False, hears_displacements: bool = True) -> None:
         super().__init__("ekf_node")
         # TF is shared by all namespaces, so each stack needs frames of its own.
         prefix = f"{self.get_namespace().strip('/')}/".lstrip("/")
@@ -82,9 +83,10 @@ class EkfNode(ImuNode):
         self._views, self._requests = EkfViews(self, output), PoseRequests(self, output.odom_frame)
         self._map = MapOutput(self, aiding.map_frame, output, child, bool(self._sources))
         self._odom = self.create_publisher(Odometry, self._odom_topic(), OUTPUT)
-        self._displacements = self.create_subscription(
-            PoseWithCovarianceStamped, "imu/displacement", self._on_displacement, INPUT, raw=True
-        )
+        if hears_displacements:  # Else they come through `fuse`.
+            self.create_subscription(
+                PoseWithCovarianceStamped, DISPLACEMENTS, self._on_displacement, INPUT, raw=True
+            )
         self.create_subscription(Duration, "imu/displacement_window", self._on_window, LATCHED)
         self.create_subscription(Float64, "imu/displacement_offset_sigma", self._on_offset, LATCHED)
         self.create_subscription(Vector3, "imu/clean_bias_sigma", self._on_bias_sigma, LATCHED)
@@ -93,7 +95,12 @@ class EkfNode(ImuNode):
             check_savable(Path(self._save_to), self._models)
         self.create_service(Trigger, "~/save_model", self._on_save)
         self._shifts, self._sign_check = ShiftListener(self), SignCheck("its mounting")
-        self.listen("imu/clean", InputSettings())
+        self.listen("imu/clean", InputSettings(), in_memory)
+
+    def fuse(self, displacement: Displacement) -> None:
+        self._heard = self._navigator.ekf.stamp
+        if not self._window_problem:
+            self._navigator.fuse(displacement)
 
     def estimate(self, accepted: Accepted) -> None:
         if accepted.continuity is Continuity.START:
@@ -147,7 +154,7 @@ class EkfNode(ImuNode):
             found.append(error(f"no odometry: TF has no transform from {frames}; or set mounting"))
         silent = self._heard is None or ekf.stamp - self._heard > UNHELD // 2
         if silent and self._needs_displacements:
-            found.append(warning(f"nothing on {self._displacements.topic_name}"))
+            found.append(warning(f"nothing on {self.resolve_topic_name(DISPLACEMENTS)}"))
         mode, summary = status.mode(ekf), status.summary(ekf, self._navigator.by_law)
         if mode is status.Mode.LOST:
             found.append(error(f"{summary}, and TF is withheld"))
@@ -223,9 +230,7 @@ class EkfNode(ImuNode):
         self._navigator.aid(index, reading)
 
     def _on_displacement(self, data: bytes) -> None:
-        self._heard = self._navigator.ekf.stamp
-        if not self._window_problem:
-            self._navigator.fuse(Displacement(*wire.read_displacement(data), np.eye(3)))
+        self.fuse(Displacement(*wire.read_displacement(data), np.eye(3)))
 
     def _on_window(self, message: Duration) -> None:
         window, own = wire.stamp_of(message), self._navigator.ekf.window
@@ -265,4 +270,4 @@ class EkfNode(ImuNode):
 
 
 def main() -> None:
-    run_node(EkfNode)
+    run_nodes(lambda: [EkfNode()])

@@ -19,7 +19,7 @@ from gyronet_ros.nodes.clean_shift import ShiftPublisher
 from gyronet_ros.nodes.health import Finding, error, warning
 from gyronet_ros.nodes.imu_node import ImuNode
 from gyronet_ros.nodes.parameters import InputSettings
-from gyronet_ros.nodes.runtime import LATCHED, OUTPUT, run_node
+from gyronet_ros.nodes.runtime import LATCHED, OUTPUT, run_nodes
 
 NOMINAL_RATE = 200.0  # Hz, for a rate's variance where the driver gives none
 
@@ -34,7 +34,6 @@ class GyroNode(ImuNode):
         rehearse_cleaner(self._cleaner)
         self._variance_scale = None if (reading.to_si == 1).all() else reading.to_si[::3] ** 2
         self._rate_noise = np.eye(3) * tracker.gyro_noise_density**2 * NOMINAL_RATE
-        self._numbers: list[float] = []
         self._clean = self.create_publisher(Imu, "imu/clean", OUTPUT)
         self._attitude = self.create_publisher(Imu, "imu/attitude", OUTPUT)
         self._bias_sigma = self.create_publisher(Vector3, "imu/clean_bias_sigma", LATCHED)
@@ -44,23 +43,29 @@ class GyroNode(ImuNode):
         self._shifts = ShiftPublisher(self)
         self._sign_check = SignCheck("its messages' own orientation")
         self._last: Accepted | None = None
+        self.followers: list[ImuNode] = []  # In this process.
         self.listen("imu/raw", reading)
 
     def pass_on(self, accepted: Accepted) -> None:
-        numbers, sample = list(accepted.payload), self._cleaner.clean(accepted).tolist()
-        if self._variance_scale is not None or not math.isfinite(sum(numbers)):
-            self._mend(numbers)
-        numbers[wire.GYRO], numbers[wire.ACCEL] = sample[:3], sample[3:]
-        data = wire.IMU_NUMBERS.pack(*numbers)
-        self._clean.publish(wire.stamped(accepted.stamp, (self.frame,), data))
-        self._numbers, self._last = numbers, accepted
+        self._last, self._cleaned = accepted, self._cleaner.clean(accepted)
+        if self._clean.get_subscription_count():
+            data = wire.IMU_NUMBERS.pack(*self._numbers(accepted))
+            self._clean.publish(wire.stamped(accepted.stamp, (self.frame,), data))
+
+    def hand_on(self, accepted: Accepted) -> None:
+        for follower in self.followers:
+            follower.hand(accepted.stamp, self.frame, self._cleaned)
+
+    def catch_up(self) -> None:
+        for follower in self.followers:
+            follower.catch_up()
 
     def estimate(self, accepted: Accepted) -> None:
         self._cleaner.track(accepted)
         self._shifts.announce(self._cleaner.shift)
         if not self._attitude.get_subscription_count():
             return
-        numbers, tracker = self._numbers, self._cleaner.tracker
+        numbers, tracker = self._numbers(accepted), self._cleaner.tracker
         given = numbers[wire.GYRO_COVARIANCE]
         noise = np.reshape(given, (3, 3)) if given[0] > 0 else self._rate_noise
         rotation, covariance = tracker.orientation()
@@ -79,7 +84,7 @@ class GyroNode(ImuNode):
         super().tick()
 
     def findings(self) -> list[Finding]:
-        if not self._numbers:  # The cleaner's state is still the rehearsal's.
+        if not self._last:  # The cleaner's state is still the rehearsal's.
             return []
         cleaner = self._cleaner
         wrong = (
@@ -107,6 +112,14 @@ class GyroNode(ImuNode):
             return "recentred"
         return "applied" if self._model else "none"
 
+    def _numbers(self, accepted: Accepted) -> list[float]:
+        """Of its message on imu/clean."""
+        numbers, sample = list(accepted.payload), self._cleaned.tolist()
+        if self._variance_scale is not None or not math.isfinite(sum(numbers)):
+            self._mend(numbers)
+        numbers[wire.GYRO], numbers[wire.ACCEL] = sample[:3], sample[3:]
+        return numbers
+
     def _mend(self, numbers: list[float]) -> None:
         """The fields that pass through: in SI units, and marked unknown where not finite."""
         if not all(map(math.isfinite, numbers[: wire.GYRO.start])):
@@ -120,4 +133,4 @@ class GyroNode(ImuNode):
 
 
 def main() -> None:
-    run_node(GyroNode)
+    run_nodes(lambda: [GyroNode()])

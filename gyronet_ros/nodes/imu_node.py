@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from statistics import median
 
+import numpy as np
 from sensor_msgs.msg import Imu
 from std_srvs.srv import Trigger
 
@@ -13,8 +14,9 @@ from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted, StreamGuard
 from gyronet_ros.nodes import wire
 from gyronet_ros.nodes.health import Finding, Health, error, warning
+from gyronet_ros.nodes.loop import waiting
 from gyronet_ros.nodes.parameters import InputSettings
-from gyronet_ros.nodes.runtime import INPUT, LoopNode, waiting
+from gyronet_ros.nodes.runtime import INPUT, LoopNode
 from gyronet_ros.nodes.source import Source
 
 FIRST_SAMPLE_PATIENCE, SILENCE = 5.0, 1.0  # s
@@ -25,8 +27,9 @@ BUSY = 2e-4  # s: a callback that follows the last this closely has a queue behi
 class ImuNode(LoopNode):
     gathering = 0.0  # s to let samples queue up: in a batch, with warm caches, they cost far less.
 
-    def listen(self, topic: str, settings: InputSettings) -> None:
-        """Call it last: samples start to queue."""
+    def listen(self, topic: str, settings: InputSettings, in_memory: bool = False) -> None:
+        """Call it last: samples start to queue. Or they come `in_memory`, through `hand`."""
+        self._topic = self.resolve_topic_name(topic)
         self.guard = StreamGuard(settings)
         self._frame = settings.frame_id.encode()
         self._by_arrival = settings.stamp_source == "arrival"
@@ -40,10 +43,22 @@ class ImuNode(LoopNode):
         self._stamp = 0
         self._speed = 1.0  # A fast replay must not gather for longer in its own time.
         self.create_service(Trigger, "~/reset", self._on_reset)
-        self._input = self.create_subscription(Imu, topic, self._on_imu, INPUT, raw=True)
+        if not in_memory:
+            self._input = self.create_subscription(Imu, topic, self._on_imu, INPUT, raw=True)
+
+    def hand(self, stamp: int, frame: bytes, sample: np.ndarray) -> None:
+        """A sample from a node in this process."""
+        self._heard_at = time.perf_counter()
+        self._take(self._heard_at, stamp, frame, sample, None)
+
+    def catch_up(self) -> None:
+        """What can wait until the last sample's outputs have gone."""
 
     def pass_on(self, accepted: Accepted) -> None:
         """Gets every valid sample. The payload holds all the numbers of its message."""
+
+    def hand_on(self, accepted: Accepted) -> None:
+        """Next, for the nodes in this process."""
 
     def estimate(self, accepted: Accepted) -> None:
         """Gets them too, unless the sensor is frozen, or their units or rate can't be right."""
@@ -91,24 +106,30 @@ class ImuNode(LoopNode):
             self._speed = max(1.0, (self._stamp - first) / SECOND / (self._heard_at - last))
 
     def _handle(self, data: bytes) -> None:
-        began = time.perf_counter()
-        self._received += 1
-        stamp, frame, numbers = wire.read_imu(data)
+        began, (stamp, frame, numbers) = time.perf_counter(), wire.read_imu(data)
         if self._by_arrival:
             stamp = self.get_clock().now().nanoseconds
+        self._take(began, stamp, frame, wire.sample_of(numbers), numbers)
+        self.catch_up()
+
+    def _take(
+        self, began: float, stamp: int, frame: bytes, sample: np.ndarray, payload: object
+    ) -> None:
+        self._received += 1
         if not self._source.admits(frame, stamp):
             self.guard.dropped["another frame_id"] += 1
             self._rival_at = began
             return
         self._stamp, self.frame = stamp, self._frame or frame
-        for accepted in self.guard.push(stamp, wire.sample_of(numbers), numbers):
+        for accepted in self.guard.push(stamp, sample, payload):
             self.pass_on(accepted)
             self._latencies.append(time.perf_counter() - began)
+            self.hand_on(accepted)
             if accepted.usable:
                 self.estimate(accepted)
 
     def _input_findings(self, now: float) -> Iterator[Finding]:
-        topic, silence = self._input.topic_name, now - self._heard_at
+        topic, silence = self._topic, now - self._heard_at
         if silence > (SILENCE if self._received else FIRST_SAMPLE_PATIENCE):
             topics = [
                 name

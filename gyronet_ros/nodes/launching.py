@@ -1,14 +1,17 @@
 """What the launch files share. `ros2 launch` may run outside the nodes' virtual environment, so
 nothing here imports numba or rosbags."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.utilities import make_namespace_absolute, prefix_namespace
 
 from gyronet_ros.errors import SettingError
 from gyronet_ros.files import read_yaml
@@ -45,6 +48,7 @@ ODOMETRY_ARGUMENTS: Arguments = {
     "mounting": ("", "The IMU's pose in base_frame, 'x y z roll pitch yaw'; else from TF"),
     "publish_tf": ("", "false to leave TF to another node"),
     "imu_yaml": ("", "The IMU's noise, in Kalibr's format"),
+    "separate": ("false", "true to run each node in a process of its own"),
     "rviz": ("false", "true to open RViz"),
 }
 REPLAY_ARGUMENTS: Arguments = {
@@ -57,13 +61,24 @@ REPLAY_ARGUMENTS: Arguments = {
 _SWITCHES = ("use_sim_time", "publish_tf", "loop", "cameras")
 _MODELS = ("model", "gyro_model", "displacement_model")
 _BACKEND = ("model", "backend", "device")
+_INPUT = ("gyro_unit", "accel_unit", "accel_sign", "frame_id", "stamp_source")
+_FRAMES = ("odom_frame", "base_frame", "mounting", "publish_tf", "imu_yaml")
+_AIDING = ("aids", "aid_mountings", "map_frame", "datum", "save_model")
+_PARAMETERS = {
+    "gyro_node": (*_BACKEND, "gyro_model", *_INPUT),
+    "displacement_node": (*_BACKEND, "displacement_model", "remounting"),
+    "ekf_node": (*_FRAMES, *_AIDING, *_MODELS),
+    "replay_node": (*REPLAY_ARGUMENTS, "aids", "gyro_unit", "accel_unit"),
+}
 
 
 def described(
     arguments: Arguments, build: Callable[[dict[str, str]], list[Any]]
 ) -> LaunchDescription:
     def resolved(context: LaunchContext) -> list[Any]:
-        return build({name: context.launch_configurations[name] for name in arguments})
+        given = context.launch_configurations
+        pushed = {"ros_namespace": given.get("ros_namespace", "")}  # By a file that includes ours.
+        return build({name: given[name] for name in arguments} | pushed)
 
     declared = [
         DeclareLaunchArgument(name, default_value=default, description=meaning)
@@ -85,16 +100,7 @@ def whole_number(values: Mapping[str, str], name: str) -> int:
 
 
 def gyro_node(values: Mapping[str, str], **fixed: Any) -> Node:
-    names = (
-        *_BACKEND,
-        "gyro_model",
-        "gyro_unit",
-        "accel_unit",
-        "accel_sign",
-        "frame_id",
-        "stamp_source",
-    )
-    return _node("gyro_node", values, names, fixed)
+    return _node("gyro_node", values, fixed)
 
 
 def has_network(values: Mapping[str, str]) -> bool:
@@ -113,17 +119,25 @@ def can_navigate(values: Mapping[str, str]) -> bool:
     )
 
 
-def odometry_nodes(values: Mapping[str, str]) -> list[Node]:
+def clean_readers(values: Mapping[str, str]) -> list[str]:
+    """imu/clean, once for each of the odometry nodes that subscribes to it."""
+    return ["imu/clean"] * (1 + has_network(values)) * switch(values, "separate")
+
+
+def odometry_nodes(values: Mapping[str, str], **fixed: Any) -> list[Node]:
+    """With gyro_node, which gets the `fixed` parameters."""
     from ament_index_python import get_package_share_directory
 
     if not can_navigate(values):
         raise no_displacement_model()
-    frames = ("odom_frame", "base_frame", "mounting", "publish_tf", "imu_yaml")
-    aiding = ("aids", "aid_mountings", "map_frame", "datum", "save_model")
-    nodes = [_node("ekf_node", {**values, "aids": values["aid"]}, (*frames, *aiding, *_MODELS), {})]
-    if has_network(values):
-        names = (*_BACKEND, "displacement_model", "remounting")
-        nodes.append(_node("displacement_node", values, names, {}))
+    values = {**values, "aids": values["aid"]}
+    wanted = {"gyro_node": fixed, "ekf_node": {}, "displacement_node": {}}
+    if not switch(values, "separate"):
+        nodes = [_one_process(values, wanted)]
+    else:
+        nodes = [
+            _node(name, values, wanted[name]) for name in list(wanted)[: 2 + has_network(values)]
+        ]
     if switch(values, "rviz"):
         config = Path(get_package_share_directory("gyronet_ros"), "config", "odometry.rviz")
         nodes.append(Node(package="rviz2", executable="rviz2", arguments=["-d", str(config)]))
@@ -137,9 +151,8 @@ def replay_node(
     if not values["recording"]:
         raise SettingError("set recording:= to a folder, a bag or a file")
     own = {**values, "use_sim_time": "", "aids": values.get("aid", "")}
-    names = (*REPLAY_ARGUMENTS, "aids", "gyro_unit", "accel_unit")
     fixed["wait_for"] = wait_for
-    return _node("replay_node", own, names, fixed, remappings, on_exit=Shutdown())
+    return _node("replay_node", own, fixed, remappings, on_exit=Shutdown())
 
 
 def _files(values: Mapping[str, str]) -> list[str]:
@@ -162,27 +175,55 @@ def _from_file(values: Mapping[str, str], node: str, name: str) -> str:
     return str(given[-1]) if given else ""
 
 
+def _parameters(node: str, values: Mapping[str, str], fixed: Mapping[str, Any]) -> dict[str, Any]:
+    parameters = dict(fixed)
+    for name in filter(values.get, (*_PARAMETERS[node], "use_sim_time")):
+        if name in _SWITCHES:
+            parameters[name] = switch(values, name)
+        else:
+            parameters[name] = float(values[name]) if name == "rate" else values[name]
+    return parameters
+
+
 def _node(
-    executable: str,
+    name: str,
     values: Mapping[str, str],
-    names: tuple[str, ...],
     fixed: Mapping[str, Any],
     remappings: Remappings = (),
     **options: Any,
 ) -> Node:
-    parameters: dict[str, Any] = dict(fixed)
-    for name in filter(values.get, (*names, "use_sim_time")):
-        if name in _SWITCHES:
-            parameters[name] = switch(values, name)
-        elif name == "rate":
-            parameters[name] = float(values[name])
-        else:  # Text stays text, also a model folder named 2024.
-            parameters[name] = ParameterValue(values[name], value_type=str)
+    parameters = {  # Text stays text, also a model folder named 2024.
+        key: ParameterValue(value, value_type=str) if isinstance(value, str) else value
+        for key, value in _parameters(name, values, fixed).items()
+    }
+    # Unnamed, its parameters would go under /**, and lose to a file's under /**/NAME.
+    return _process(name, values, parameters, remappings, name=name, **options)
+
+
+def _one_process(values: Mapping[str, str], fixed: Mapping[str, Mapping[str, Any]]) -> Node:
+    """launch_ros can address the parameters of one node alone, so they go into a file."""
+    space = prefix_namespace(values["ros_namespace"], values["namespace"] or None) or ""
+    root = make_namespace_absolute(space).rstrip("/")
+    tree = {
+        f"{root}/{name}": {"ros__parameters": parameters}
+        for name, own in fixed.items()
+        if (parameters := _parameters(name, values, own))
+    }
+    with NamedTemporaryFile("w", prefix="launch_params_", delete=False) as file:
+        json.dump(tree, file, ensure_ascii=False)  # It is YAML too, with all text quoted.
+    return _process("odometry_node", values, file.name if tree else {})
+
+
+def _process(
+    executable: str,
+    values: Mapping[str, str],
+    parameters: Mapping[str, Any] | str,
+    remappings: Remappings = (),
+    **options: Any,
+) -> Node:
     return Node(
         package="gyronet_ros",
         executable=executable,
-        # Unnamed, its parameters would go under /**, and lose to a file's under /**/NAME.
-        name=executable,
         namespace=values["namespace"],
         parameters=[*_files(values), parameters],
         remappings=[("imu/raw", values["imu_topic"]), *remappings],

@@ -3,7 +3,7 @@
 import time
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
@@ -17,8 +17,9 @@ from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Units
 from gyronet_ros.nodes import wire
 from gyronet_ros.nodes.aid_replay import AidReplay
+from gyronet_ros.nodes.loop import loop_for
 from gyronet_ros.nodes.parameters import ReplaySettings
-from gyronet_ros.nodes.runtime import OUTPUT, TICK, LoopNode, run_node
+from gyronet_ros.nodes.runtime import OUTPUT, TICK, LoopNode, run_nodes
 from gyronet_ros.recordings.base import Frame
 from gyronet_ros.recordings.formats import open_recording
 from gyronet_ros.recordings.pacing import paced
@@ -52,8 +53,8 @@ class ReplayNode(LoopNode):
                 f"{', '.join(names) or 'no camera'}; check the cameras' topics, and max_cameras"
             )
 
-    def run(self) -> None:
-        self.loop.add_node(self)
+    def run(self, nodes: Sequence[LoopNode]) -> None:
+        self.loop = loop_for(nodes, self.loop_settings)
         self._wait_for_subscribers()
         with ThreadPoolExecutor(max_workers=1) as decoder:
             count = self._play(decoder)
@@ -138,4 +139,4 @@ class ReplayNode(LoopNode):
 
 
 def main() -> None:
-    run_node(ReplayNode)
+    run_nodes(lambda: [ReplayNode()])

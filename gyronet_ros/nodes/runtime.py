@@ -1,24 +1,22 @@
-"""What all nodes share: parameters from settings, a lean loop, and a clean exit."""
+"""What all nodes share: parameters from settings, periodic work, and a clean exit."""
 
 import gc
 import logging
 import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.exceptions import InvalidTopicNameException
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
-from rclpy.subscription import Subscription
 
 from gyronet_ros.errors import SettingError
+from gyronet_ros.nodes.loop import loop_for
 from gyronet_ros.nodes.parameters import LoopSettings
 from gyronet_ros.settings import SomeSettings, default_of, described
 
@@ -48,10 +46,11 @@ class LoopNode(Node):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        logging.getLogger("gyronet_ros").addHandler(_ToRosLog(self))
-        logging.getLogger("gyronet_ros").setLevel(logging.INFO)
+        if not (logger := logging.getLogger("gyronet_ros")).handlers:  # The first node's.
+            logger.addHandler(_ToRosLog(self))
+            logger.setLevel(logging.INFO)
         self.stopping = False
-        self.loop = _executor(self.declare(LoopSettings))
+        self.loop_settings = self.declare(LoopSettings)
 
     def tick(self) -> None:
         pass
@@ -71,56 +70,40 @@ class LoopNode(Node):
             values[field.name] = list(value) if hasattr(value, "typecode") else value
         return kind(**values)
 
-    def run(self) -> None:
-        self.loop.add_node(self)
-        due = 0.0
+    def run(self, nodes: Sequence["LoopNode"]) -> None:
+        """All of the process' nodes, until this one is stopped."""
+        loop, due = loop_for(nodes, self.loop_settings), dict.fromkeys(nodes, 0.0)
         while not self.stopping:
             # Not spin(), which never returns on some builds of the events executor.
-            self.loop.spin_once(timeout_sec=TICK)
-            if (now := time.monotonic()) >= due:
-                due = now + 0.9 * TICK
-                self.tick()
+            loop.spin_once(timeout_sec=TICK / len(nodes))
+            node = min(due, key=due.__getitem__)  # One at a time, to hold up no sample for long.
+            if (now := time.monotonic()) >= due[node]:
+                due[node] = now + 0.9 * TICK
+                node.tick()
 
 
-def _executor(settings: LoopSettings) -> Any:
-    if settings.executor == "auto":
-        with suppress(ImportError):  # Humble has none.
-            from rclpy.experimental import EventsExecutor
-
-            return EventsExecutor()
-    return SingleThreadedExecutor()
-
-
-def waiting(subscription: Subscription, limit: int) -> Iterator[tuple[Any, Any]]:
-    """The messages in a subscription's queue and their info, without the executor's round trip."""
-    for _ in range(limit):
-        with subscription.handle:
-            taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
-        if taken is None:
-            return
-        yield taken
-
-
-def run_node(create: Callable[[], LoopNode]) -> None:
+def run_nodes(create: Callable[[], Sequence[LoopNode]]) -> None:
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         raise SettingError(f"can't start ROS: {error}") from error
     try:
-        node = create()
+        nodes = create()
 
         def stop(*_: object) -> None:
-            node.stopping = True
+            nodes[0].stopping = True
 
         # A flag, since under `ros2 launch` one Ctrl-C arrives twice.
         signal.signal(signal.SIGINT, stop)
         signal.signal(signal.SIGTERM, stop)
         gc.collect()
         gc.freeze()  # A full collection of the imported modules would stall a sample by 50 ms.
-        node.get_logger().info("ready")
-        node.run()
+        for node in nodes:
+            node.get_logger().info("ready")
+        nodes[0].run(nodes)
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        node.destroy_node()
+        for node in nodes:
+            node.destroy_node()
     except InvalidTopicNameException as error:
         raise SettingError(str(error)) from error
     finally:

@@ -16,10 +16,12 @@ from gyronet_ros.evaluation.trajectory_metrics import Comparison
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import StreamGuard
-from gyronet_ros.models.choice import ModelChoice
+from gyronet_ros.models.choice import NONE, ModelChoice
 from gyronet_ros.models.rolling import load_rolling_network
 from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.training.config import load_config
+from gyronet_ros.training.displacement.part import train_displacement_part
+from gyronet_ros.training.displacement.settings import DisplacementTraining
 from gyronet_ros.training.rolling.part import adapt_rolling_part
 
 AIDED_FOR = 10 * SECOND
@@ -49,8 +51,13 @@ def tables(bench: Workbench) -> Iterator[Table]:
         folder = bench.work / f"wheeled_{data_set}"
         if not folder.exists():
             adapt_rolling_part("wheeled", of(data_set, config.recordings), {}, folder)
-        own[data_set] = platforms.row(of(data_set, config.test), ModelChoice(str(folder)))
-    yield Table("After `gyronet adapt` on the training recordings", platforms.COLUMNS, own)
+            train_displacement_part(
+                of(data_set, config.recordings), DisplacementTraining(), {}, folder
+            )
+        for name, network_too in (("adapted", NONE), ("with a displacement part too", "")):
+            models = ModelChoice(str(folder), displacement_model=network_too)
+            own[f"{data_set}, {name}"] = platforms.row(of(data_set, config.test), models)
+    yield Table("With a model of their own", platforms.COLUMNS, own)
 
 
 def segment_errors(recording: Referenced, network: RollingNetwork | None) -> np.ndarray:
