@@ -39,7 +39,7 @@ class DisplacementEstimator:
         tracker: TrackerSettings | None = None,
         remounting: RemountingSettings | None = None,
     ) -> None:
-        self.model = model
+        self.model, self._spec = model, model.spec
         self.net2 = model.net2  # Real-time tuning swaps it.
         self.backend = model.backend()
         self._leveller = Leveller(model.spec.period, model.gravity, tracker)
@@ -91,13 +91,18 @@ class DisplacementEstimator:
         return slice(at + 1, at + 1 + rows)
 
     def _predict(self, stamp: int, samples: np.ndarray, rotations: np.ndarray) -> Prediction:
-        spec, self.rotation_world_imu = self.model.spec, rotations[-1].copy()
+        spec, self.rotation_world_imu = self._spec, rotations[-1].copy()
         if spec.frame == BODY_FRAME:
             self._remounting.observe(rotations[:, 2].mean(axis=0))
-            spec = replace(spec, rotation_model_imu=self._remounting.rotation_model_imu)
+            if spec.rotation_model_imu is not self._remounting.rotation_model_imu:
+                self._spec = spec = replace(
+                    spec, rotation_model_imu=self._remounting.rotation_model_imu
+                )
         window, (rotation_net_start,) = spec.view(samples[None], rotations[None])
         vector, log_sigma = self.backend.predict(window[0])
-        self._history.extend([np.r_[vector, log_sigma]] * (1 if self._history else net2.HISTORY))
+        self._history.extend(
+            [np.concatenate((vector, log_sigma))] * (1 if self._history else net2.HISTORY)
+        )
         features = np.concatenate(self._history)
         vector = vector + self.net2.predict(features)
         variances = self.model.sigma(log_sigma) ** 2 + self._doubt(window) ** 2

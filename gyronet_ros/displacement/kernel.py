@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from gyronet_ros.displacement.linear_path import linear_displacement
-from gyronet_ros.imu.compiled import vectorised
+from gyronet_ros.imu.compiled import compiled, vectorised
 
 GROUPS = 4
 _BATCH_NORM_EPSILON = 1e-5
@@ -25,42 +25,27 @@ class CompiledResNet:
     def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
         self._mean, self._scale = weights["input_mean"], weights["input_scale"]
         self._weights = weights
-        self._layers = {
-            name.removesuffix(".0.weight"): _folded(weights, name.removesuffix(".0.weight"))
-            for name in weights
-            if name.endswith(".0.weight")
-        }
+        layers = [_folded(weights, "stem")]
+        for block in range(2 * GROUPS):
+            parts = ("first", "shortcut", "second") if _halves(block) else ("first", "second")
+            layers += [_folded(weights, f"blocks.{block}.{part}") for part in parts]
         for head in ("displacement", "log_sigma"):
+            layers.append(_folded(weights, f"{head}.reduce"))
             for name in (f"{head}.first", f"{head}.second", f"{head}.last"):
-                matrix = np.ascontiguousarray(weights[f"{name}.weight"].T[None], np.float32)
-                self._layers[name] = matrix, weights[f"{name}.bias"].astype(np.float32)
+                layers.append((weights[f"{name}.weight"].T[None], weights[f"{name}.bias"]))
+        if any(bias.shape != kernel.shape[2:] for kernel, bias in layers):
+            raise ValueError("a layer's bias doesn't fit its weights")
+        packed = [np.concatenate((kernel.ravel(), bias)) for kernel, bias in layers]
+        starts = np.cumsum([0, *map(len, packed[:-1])])
+        self._packed = np.concatenate(packed).astype(np.float32)
+        self._layers = np.column_stack([starts, [kernel.shape for kernel, _ in layers]])
 
     def predict(self, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Displacement and log sigma for one (rows, channels) window."""
-        features = ((window - self._mean) / self._scale).astype(np.float32)
-        features = _max_pool(self._run("stem", features, 2, True))
-        for index in range(2 * GROUPS):
-            block = f"blocks.{index}"
-            stride = 2 if f"{block}.shortcut" in self._layers else 1
-            inner = self._run(f"{block}.first", features, stride, True)
-            if stride > 1:
-                features = self._run(f"{block}.shortcut", features, stride, False)
-            features = np.maximum(self._run(f"{block}.second", inner, 1, False) + features, _ZERO)
-        residual = self._head("displacement", features)
-        linear = linear_displacement(self._weights, window)
+        features = ((window - self._mean) / self._scale).astype(np.float32, order="C")
+        residual, log_sigma = _forward(features, self._packed, self._layers)
         gate = 0.5 + 0.5 * np.tanh(residual[3])
-        return residual[:3] + gate * linear, self._head("log_sigma", features)
-
-    def _head(self, head: str, features: np.ndarray) -> np.ndarray:
-        hidden = self._run(f"{head}.reduce", features, 1, False).reshape(1, -1)
-        hidden = self._run(f"{head}.second", self._run(f"{head}.first", hidden, 1, True), 1, True)
-        return self._run(f"{head}.last", hidden, 1, False)[0].astype(np.float64)
-
-    def _run(self, layer: str, features: np.ndarray, stride: int, relu: bool) -> np.ndarray:
-        weights, bias = self._layers[layer]
-        if features.shape[1] != weights.shape[1] or len(bias) != weights.shape[2]:
-            raise ValueError(f"the layer {layer} doesn't fit its input")
-        return _convolve(features, weights, bias, stride, relu)
+        return residual[:3] + gate * linear_displacement(self._weights, window), log_sigma
 
 
 def _folded(weights: Mapping[str, np.ndarray], layer: str) -> Layer:
@@ -72,11 +57,49 @@ def _folded(weights: Mapping[str, np.ndarray], layer: str) -> Layer:
     return np.ascontiguousarray(kernel, np.float32), bias.astype(np.float32)
 
 
+@compiled
+def _halves(block: int) -> bool:
+    return block > 0 and block % 2 == 0
+
+
+@vectorised
+def _forward(
+    features: np.ndarray, packed: np.ndarray, layers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`layers` has a row for each, in order: where it starts in `packed`, and its shape."""
+    features, at = _max_pool(_convolve(features, packed, layers[0], 2, True)), 1
+    for block in range(2 * GROUPS):
+        inner = _convolve(features, packed, layers[at], 1 + _halves(block), True)
+        if _halves(block):
+            at += 1
+            features = _convolve(features, packed, layers[at], 2, False)
+        inner = _convolve(inner, packed, layers[at + 1], 1, False)
+        if inner.shape != features.shape:
+            raise ValueError("a shortcut doesn't fit its block")
+        for row in range(len(inner)):
+            for channel in range(inner.shape[1]):
+                features[row, channel] = max(features[row, channel] + inner[row, channel], _ZERO)
+        at += 2
+    return _head(features, packed, layers[at : at + 4]), _head(features, packed, layers[at + 4 :])
+
+
+@compiled
+def _head(features: np.ndarray, packed: np.ndarray, layers: np.ndarray) -> np.ndarray:
+    hidden = _convolve(features, packed, layers[0], 1, False).reshape((1, -1))
+    for index in range(1, 4):
+        hidden = _convolve(hidden, packed, layers[index], 1, index < 3)
+    return hidden[0].astype(np.float64)
+
+
 @vectorised
 def _convolve(
-    features: np.ndarray, weights: np.ndarray, bias: np.ndarray, stride: int, relu: bool
+    features: np.ndarray, packed: np.ndarray, layer: np.ndarray, stride: int, relu: bool
 ) -> np.ndarray:
-    taps, inputs, outputs = weights.shape
+    start, taps, inputs, outputs = layer[0], layer[1], layer[2], layer[3]
+    if features.shape[1] != inputs:
+        raise ValueError("a layer doesn't fit its input")
+    end = start + taps * inputs * outputs
+    weights, bias = packed[start:end].reshape((taps, inputs, outputs)), packed[end:]
     result = np.empty(((len(features) - 1) // stride + 1, outputs), dtype=np.float32)
     for row in range(len(result)):
         sums = result[row]

@@ -6,6 +6,7 @@ has shifted by a degree since another flight. A mounting is known by how it ring
 """
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 
@@ -29,9 +30,12 @@ def empty_linear_path(rows: int, channels: int) -> dict[str, np.ndarray]:
 def linear_displacement(weights: Mapping[str, np.ndarray], window: np.ndarray) -> np.ndarray:
     """For one (rows, channels) window."""
     bins = binned(window[None])
-    scores = weights["mounting_weights"] @ signatures(window[None])[0] + weights["mounting_biases"]
-    odds = np.exp(scores - scores.max())
-    offset = odds @ weights["linear_offsets"] / odds.sum()
+    offset = weights["linear_offsets"][0]
+    if len(weights["linear_offsets"]) > 1:
+        scores = weights["mounting_weights"] @ signatures(window[None])[0]
+        scores += weights["mounting_biases"]
+        odds = np.exp(scores - scores.max())
+        offset = odds @ weights["linear_offsets"] / odds.sum()
     drag = weights["linear_slopes"] @ bins.ravel()
     return np.asarray(drag + swings(bins, weights["linear_arms"])[0] + offset)
 
@@ -40,7 +44,7 @@ def binned(windows: np.ndarray) -> np.ndarray:
     """(B, bins, channels) means of (B, rows, channels)."""
     count, rows, channels = windows.shape
     bins = windows[:, rows % BIN_ROWS :].reshape(count, rows // BIN_ROWS, BIN_ROWS, channels)
-    return np.asarray(bins.mean(axis=2))
+    return np.asarray(np.einsum("nbrc->nbc", bins) / BIN_ROWS)
 
 
 def swings(bins: np.ndarray, arms: np.ndarray) -> np.ndarray:
@@ -53,7 +57,12 @@ def swings(bins: np.ndarray, arms: np.ndarray) -> np.ndarray:
 def signatures(windows: np.ndarray) -> np.ndarray:
     """(B, BANDS * 6): the log power of the vibration, by band and axis."""
     count, rows = windows.shape[:2]
-    taper, width = np.hanning(rows + 1)[:-1, None], rows // 20
-    power = np.abs(np.fft.rfft(windows[..., :6] * taper, axis=1)[:, -BANDS * width :]) ** 2
-    bands = power.reshape(count, BANDS, width, 6).mean(axis=2)
-    return np.reshape(np.log(bands + POWER_FLOOR), (count, BANDS * 6))
+    width = rows // 20
+    lines = np.fft.rfft(windows[..., :6] * _taper(rows), axis=1)[:, -BANDS * width :]
+    bands = np.add.reduce((lines.real**2 + lines.imag**2).reshape(count, BANDS, width, 6), axis=2)
+    return np.asarray(np.log(bands / width + POWER_FLOOR).reshape(count, BANDS * 6))
+
+
+@cache
+def _taper(rows: int) -> np.ndarray:
+    return np.hanning(rows + 1)[:-1, None]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.samples import SECOND
 
 UPDATE_PERIOD = SECOND // 20  # Both ends of a window lie on multiples of it.
@@ -21,6 +22,23 @@ class Displacement(NamedTuple):
     @property
     def sound(self) -> bool:
         """Whether it could come from a displacement_node."""
-        finite = (np.abs(self.vector) < LONGEST).all() and (np.abs(self.covariance) < 1e12).all()
-        on_time = self.stamp % UPDATE_PERIOD == 0
-        return bool(finite and on_time and np.linalg.eigvalsh(self.covariance)[0] > 0.0)
+        numbers = np.concatenate((self.vector, self.covariance.ravel()))
+        return self.stamp % UPDATE_PERIOD == 0 and _is_sound(numbers)
+
+
+@compiled
+def _is_sound(numbers: np.ndarray) -> bool:
+    """A vector, and its covariance, which must be positive definite."""
+    for index in range(12):
+        if not abs(numbers[index]) < (LONGEST if index < 3 else 1e12):
+            return False
+    xx, yx, yy, zx, zy, zz = (
+        numbers[3],
+        numbers[6],
+        numbers[7],
+        numbers[9],
+        numbers[10],
+        numbers[11],
+    )
+    minor = xx * yy - yx**2
+    return bool(xx > 0.0 and minor > 0.0 and minor * (xx * zz - zx**2) > (xx * zy - yx * zx) ** 2)

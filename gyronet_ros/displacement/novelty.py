@@ -5,8 +5,11 @@ spectrum is compared with those of training windows.
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+
+from gyronet_ros.imu.compiled import compiled, vectorised
 
 BAND_EDGES = (0.0, 0.3, 1.3, 3.5, 10.0)  # Hz: the mean, manoeuvres, steps, their harmonics, motors
 FLOORS = np.array([0.01, 0.01, 0.05, 0.05])  # rad/s and m/s^2: differences below these don't count
@@ -17,15 +20,36 @@ FAMILIAR_SHARE, MARGIN = 0.9, 1.15
 
 def spectra(windows: np.ndarray, rate: float) -> np.ndarray:
     """(B, FEATURES): the log amplitude by band, of rate and force, horizontal and vertical."""
-    rows = windows.shape[1]
-    mean = windows[..., :6].mean(axis=1, keepdims=True)
-    power = np.abs(np.fft.rfft((windows[..., :6] - mean) * np.hanning(rows)[:, None], axis=1)) ** 2
-    power *= 16 / (3 * rows**2)
-    power[:, :1] = mean**2 * [1, 1, 1, 1, 1, 0]
-    band = np.searchsorted(BAND_EDGES, np.fft.rfftfreq(rows, 1 / rate), side="right") - 1
-    bands = (np.arange(len(BAND_EDGES))[:, None] == band) @ power
-    paired = np.add.reduceat(bands, [0, 2, 3, 5], axis=2)
-    return np.reshape(0.5 * np.log(paired + FLOORS**2), (len(windows), FEATURES))
+    taper, bands = _plan(windows.shape[1], rate)
+    samples = windows[..., :6]
+    mean = np.add.reduce(samples, axis=1, keepdims=True) / windows.shape[1]
+    return _band_levels(
+        np.ascontiguousarray(np.fft.rfft((samples - mean) * taper, axis=1)), mean, bands
+    )
+
+
+@cache
+def _plan(rows: int, rate: float) -> tuple[np.ndarray, np.ndarray]:
+    """The taper, scaled to keep the power; and the band of each frequency."""
+    bands = np.searchsorted(BAND_EDGES, np.fft.rfftfreq(rows, 1 / rate), side="right") - 1
+    return np.hanning(rows)[:, None] * (16 / 3) ** 0.5 / rows, bands
+
+
+@compiled
+def _band_levels(spectrum: np.ndarray, mean: np.ndarray, bands: np.ndarray) -> np.ndarray:
+    levels = np.zeros((len(spectrum), FEATURES))
+    for window in range(len(spectrum)):
+        for channel in range(6):
+            kind = 2 * (channel // 3) + (channel % 3 == 2)
+            levels[window, kind] += mean[window, 0, channel] ** 2 * (channel != 5)  # Not gravity.
+            for line in range(1, len(bands)):
+                value = spectrum[window, line, channel]
+                levels[window, 4 * bands[line] + kind] += value.real**2 + value.imag**2
+        for feature in range(FEATURES):
+            levels[window, feature] = 0.5 * np.log(
+                levels[window, feature] + FLOORS[feature % 4] ** 2
+            )
+    return levels
 
 
 @dataclass(frozen=True)
@@ -42,5 +66,15 @@ class Familiarity:
 
     def novelty(self, spectrum: np.ndarray) -> float:
         """Above 1 is unfamiliar."""
-        differences = self.prototypes - spectrum
-        return float(np.sqrt(np.einsum("nf,nf->n", differences, differences).min()) / self.radius)
+        return _nearest(np.ascontiguousarray(self.prototypes), np.array(spectrum)) / self.radius
+
+
+@vectorised
+def _nearest(points: np.ndarray, point: np.ndarray) -> float:
+    least = np.inf
+    for index in range(len(points)):
+        square = 0.0
+        for axis in range(len(point)):
+            square += (points[index, axis] - point[axis]) ** 2
+        least = min(least, square)
+    return float(np.sqrt(least))

@@ -6,10 +6,12 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from gyronet_ros.imu.mounting import Mounting
+from gyronet_ros.imu.rotations import length
 from gyronet_ros.settings import Settings, plain
 
 KEEP_WITHIN, FITS_WITHIN = np.cos(np.radians(18.0)), np.cos(np.radians(10.0))
 MEMORY, SETTLED = 2400, 200  # updates: two minutes, and ten seconds
+_UNTURNED = np.eye(3)
 _AXIS_SWAPS = Rotation.create_group("O").as_matrix().round()
 
 
@@ -45,9 +47,9 @@ class Remounting:
             return
         self._count = min(self._count + 1, MEMORY)
         self._up += (up - self._up) / self._count
-        direction = self._up / (np.linalg.norm(self._up) + 1e-12)
+        direction = self._up / (length(self._up) + 1e-12)
         if self._usual_up @ direction > KEEP_WITHIN:
-            self.rotation_model_imu, self.guessed, self.ambiguous = np.eye(3), False, False
+            self.rotation_model_imu, self.guessed, self.ambiguous = _UNTURNED, False, False
         elif (
             self._usual_up @ self.rotation_model_imu @ direction < KEEP_WITHIN
             or self._count < SETTLED

@@ -13,9 +13,10 @@ from gyronet_ros.ekf.clones import Clones, Instant
 from gyronet_ros.ekf.reading import AidSource, Kind, Reading
 from gyronet_ros.ekf.state import AID_CALIBRATION, POSITION, EkfState, clone_position
 from gyronet_ros.ekf.watch import Fault, Watch
+from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, VELOCITY, forget, observe
 from gyronet_ros.imu.mounting import Mounting
-from gyronet_ros.imu.rotations import length, skew
+from gyronet_ros.imu.rotations import apply, length, product, skew
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 
 # An aid's calibration states: what is wrong with its mounting, clock and scale.
@@ -178,13 +179,7 @@ class Aid(ABC):
 
     def _move_anchor(self, jacobian: np.ndarray, variances: np.ndarray) -> None:
         """The covariance of the anchor, once it has moved by something with that Jacobian."""
-        covariance, rows = self._state.covariance, self._rows
-        cross = jacobian @ covariance
-        covariance[rows] += cross
-        covariance[:, rows] += cross.T
-        own = cross @ jacobian.T
-        block = covariance[rows, rows] + own + np.diag(variances)
-        covariance[rows, rows] = 0.5 * (block + block.T)
+        _move(self._state.covariance, self._rows.start, jacobian, variances)
 
     def _residual(self, point: Point) -> tuple[np.ndarray, np.ndarray]:
         """From the point to the anchor; and the Jacobian, with a first row for the heading."""
@@ -224,6 +219,21 @@ class Aid(ABC):
     def _doubt_velocity(self, speed: float) -> None:
         stamps = self._clones.stamps
         self._clones.doubt_motion(stamps[-1], stamps[-1] - stamps[0], speed)
+
+
+@compiled
+def _move(covariance: np.ndarray, first: int, jacobian: np.ndarray, variances: np.ndarray) -> None:
+    cross = product(jacobian, covariance)
+    for down in range(4):
+        for other in range(len(covariance)):
+            covariance[first + down, other] += cross[down, other]
+            covariance[other, first + down] += cross[down, other]
+    for down in range(4):
+        own = apply(cross, jacobian[down])
+        own[down] += variances[down]
+        for other in range(down + 1):
+            covariance[first + down, first + other] += own[other]
+            covariance[first + other, first + down] = covariance[first + down, first + other]
 
 
 def _velocity_ahead(state: EkfState) -> np.ndarray:

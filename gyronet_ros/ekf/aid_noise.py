@@ -62,14 +62,8 @@ class AidNoise:
         if quiet:  # A rest shows nothing of how good the IMU is in motion.
             news = (scores - self._scores).reshape(2, len(JITTERS) * len(DRIFTS), -1)
             scores = self._scores + np.repeat(news.max(axis=2), news.shape[2], axis=1)
-        scores = np.maximum(scores - scores.max(axis=1, keepdims=True), -FORGIVEN)
         self._scores, self._moved = scores, self._moved + period * (not quiet)
-        weights = np.exp(EVIDENCE * scores)
-        if self.acquainted:  # Where the aid is too noisy to tell, the IMU is taken to be good.
-            weights /= GRID[:, 3]
-        weights /= weights.sum(axis=1, keepdims=True)
-        # For the aid the mean, which stays high until the data rule that out.
-        found = np.hstack([np.log(weights @ GRID[:, :2]), weights @ _IMU_LOGS])
+        found = _weigh(scores, self.acquainted, GRID, _IMU_LOGS)
         change = found - self._logs
         if self.acquainted:
             change *= min(period / FOLLOWING, 1.0)
@@ -77,6 +71,27 @@ class AidNoise:
         self._logs += change
         self.jitter, self.drift = np.exp(self._logs[[0, 0, 1], :2].T)
         self.accel, self.gyro = np.maximum(np.exp(self._logs[0, 2:]) - GRID[0, 2:], 0.0).tolist()
+
+
+@compiled
+def _weigh(scores: np.ndarray, acquainted: bool, grid: np.ndarray, logs: np.ndarray) -> np.ndarray:
+    """The logs of the four variances, horizontal and vertical. The best score becomes zero."""
+    found = np.zeros((2, 4))
+    for row in range(2):
+        best, total = scores[row].max(), 0.0
+        for index in range(len(grid)):
+            scores[row, index] = max(scores[row, index] - best, -FORGIVEN)
+            weight = np.exp(EVIDENCE * scores[row, index])
+            if acquainted:  # Where the aid is too noisy to tell, the IMU is taken to be good.
+                weight /= grid[index, 3]
+            total += weight
+            for which in range(2):  # For the aid the mean, which stays high until it is ruled out.
+                found[row, which] += weight * grid[index, which]
+                found[row, 2 + which] += weight * logs[index, which]
+        for which in range(2):
+            found[row, which] = np.log(found[row, which] / total)
+            found[row, 2 + which] /= total
+    return found
 
 
 @compiled

@@ -1,5 +1,6 @@
 """All the aids of a filter: which reading to fuse when, and which aids are in use."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -64,8 +65,11 @@ class Aiding:
         return channel.unusable or (channel.aid.watch.fault if channel.aid else None)
 
     def last_used(self) -> Aid | None:
-        used = [aid for aid in self.aids if aid.fused_at is not None]
-        return max(used, key=lambda aid: aid.fused_at or 0, default=None)
+        last, last_at = None, -math.inf
+        for channel in self.channels:
+            if (aid := channel.aid) and aid.fused_at is not None and aid.fused_at > last_at:
+                last, last_at = aid, aid.fused_at
+        return last
 
     def unused_positions(self, now: int) -> list[PositionAid]:
         used = self.in_use(now)

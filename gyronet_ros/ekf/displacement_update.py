@@ -5,9 +5,18 @@ import numpy as np
 from gyronet_ros.displacement.measurement import Displacement
 from gyronet_ros.ekf.clones import Clones
 from gyronet_ros.ekf.settings import EkfSettings
-from gyronet_ros.ekf.state import CORE, PERSISTENT, EkfState
-from gyronet_ros.imu.kalman import bias_variance, chi_square, observe, unlearn_bias
-from gyronet_ros.imu.rotations import length
+from gyronet_ros.ekf.state import PERSISTENT, EkfState
+from gyronet_ros.imu.compiled import compiled
+from gyronet_ros.imu.kalman import (
+    add,
+    bias_variance,
+    invert,
+    observe,
+    place,
+    unlearn_bias,
+    variance_of,
+)
+from gyronet_ros.imu.rotations import apply, length, product
 
 FLYING = 0.15  # m
 VERTICAL = 0.3  # of the lasting error's sigma: held-out flights show little along the vertical.
@@ -28,17 +37,18 @@ class DisplacementUpdate:
         state.settle()
         predicted, jacobian = state.displacement(clones.slot(stamp - window), clones.slot(stamp))
         variances, axes = np.linalg.eigh(covariance)
-        whitening = axes.T / np.sqrt(variances)[:, None]
-        to_start, middle = clones.rotation(stamp - window).T, clones.rotation(stamp - window // 2)
-        self._rows = rows = whitening @ jacobian
-        level, lasting = (to_start * [1.0, 1.0, up] @ middle for up in (0.0, VERTICAL))
-        rows[:, PERSISTENT:CORE] = np.sqrt(settings.persistent_share) * axes.T @ lasting
-        if offset and length(vector @ level) > FLYING:  # On the ground, a network ignores drag.
-            rows[:, state.offset : state.offset + 3] = whitening @ level
-        self._residual = whitening @ (vector - predicted)
-        for first in (PERSISTENT, state.offset):
-            self._residual -= rows[:, first : first + 3] @ state.part(first)
-        self.chi_square = chi_square(self._residual, rows @ state.covariance @ rows.T + np.eye(3))
+        self.largest_sigma = float(variances[2]) ** 0.5
+        self._rows, self._residual, self.chi_square = _whitened(
+            state.mean,
+            state.covariance,
+            jacobian,
+            np.array([vector, predicted]),
+            np.ascontiguousarray(axes.T / np.sqrt(variances)[:, None]),
+            np.ascontiguousarray(axes.T * settings.persistent_share**0.5),
+            np.array([clones.rotation(stamp - window).T, clones.rotation(stamp - window // 2)]),
+            state.offset,
+            offset,
+        )
         self.miss = length(vector - predicted)
 
     def fused(self) -> np.ndarray:
@@ -46,7 +56,40 @@ class DisplacementUpdate:
         state = self._state
         error, up = np.zeros(len(state.mean)), state.rotations[0][2]
         unknown = bias_variance(state.covariance, up)
-        for row, value in zip(self._rows, self._residual, strict=True):
+        for row, value in zip(self._rows, self._residual.tolist(), strict=True):
             observe(state.covariance, error, row, value, self._inflation)
         unlearn_bias(state.covariance, error, up, unknown)
         return error
+
+
+@compiled
+def _whitened(
+    mean: np.ndarray,
+    covariance: np.ndarray,
+    jacobian: np.ndarray,
+    vectors: np.ndarray,
+    whitening: np.ndarray,
+    lasting: np.ndarray,
+    turns: np.ndarray,
+    offset_at: int,
+    has_offset: bool,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The Jacobian, the residual and its chi-square. `vectors` are the measured and the predicted
+    one; `turns` go from the world to the window's start, and from its middle to the world."""
+    rows, residual = product(whitening, jacobian), apply(whitening, vectors[0] - vectors[1])
+    flattened = turns[1].copy()
+    flattened[2] *= VERTICAL
+    place(rows, 0, PERSISTENT, product(lasting, product(turns[0], flattened)))
+    flattened[2] = 0.0
+    level = product(turns[0], flattened)
+    # On the ground, a network ignores drag.
+    if has_offset and length(apply(level.T.copy(), vectors[0])) > FLYING:
+        place(rows, 0, offset_at, product(whitening, level))
+    cross, spread = product(rows, covariance), np.eye(3)
+    for axis in range(3):
+        for other in range(3):
+            for first in (PERSISTENT, offset_at):
+                residual[axis] -= rows[axis, first + other] * mean[first + other]
+        add(spread[axis], apply(cross, rows[axis]), 1.0)
+    invert(spread)
+    return rows, residual, variance_of(spread, residual)

@@ -447,12 +447,11 @@ class Ekf:
             return "at rest"
         elif self._standstill.inertial and not (self._by_law or self.rolls):
             return "gliding"
-        useless = (UNFAMILIAR_SIGMA + length(vector)) ** 2
-        if not self.aids_in_use and np.linalg.eigvalsh(covariance)[2] > useless:
-            self.blind_time += UPDATE_PERIOD / SECOND
         update = DisplacementUpdate(
             self.state, self.clones, displacement, self.window, self.settings, not self._by_law
         )
+        if not self.aids_in_use and update.largest_sigma > UNFAMILIAR_SIGMA + length(vector):
+            self.blind_time += UPDATE_PERIOD / SECOND
         self.misfit = update.chi_square
         if self.misfit > self.settings.gate:
             if self._standstill.gliding:

@@ -77,10 +77,10 @@ class OdometryAid(Aid):
         turn_miss = self._turn_anchor(step, point, jacobian)
         jitter, drift = self._factor * self.noise.jitter, self._factor * self.noise.drift
         turn_variance = self._follow_heading(turn_miss)
-        self._move_anchor(jacobian, np.r_[turn_variance, drift * period])
+        self._move_anchor(jacobian, np.concatenate(([turn_variance], drift * period)))
         residual, rows = self._residual(point)
-        noise = np.r_[0.5 * self._heading_variance, jitter]
-        return self._update(reading, period, rows, np.r_[turn_miss, residual], noise)
+        noise = np.concatenate(([0.5 * self._heading_variance], jitter))
+        return self._update(reading, period, rows, np.concatenate(([turn_miss], residual)), noise)
 
     def _step(self, reading: Reading, point: Point) -> Step:
         assert self._last

@@ -5,10 +5,12 @@ offset that it gives is a state with next to no spread. What the data say of tha
 off all the same, and its prior is widened, exactly, once they ask for it.
 """
 
+import math
+
 import numpy as np
 
 from gyronet_ros.ekf.state import POSITION, EkfState
-from gyronet_ros.imu.kalman import forget
+from gyronet_ros.imu.kalman import forget, invert
 from gyronet_ros.imu.rotations import length
 
 NARROW = 0.01  # m, 1 sigma
@@ -38,15 +40,15 @@ class Remounted:
         covariance, rows, offset = self._state.covariance, self._rows, self._state.mean[self._rows]
         # A measurement of zero with a negative variance takes information away.
         variance = 1.0 / (sigma**-2 - NARROW**-2)
-        gain = -np.linalg.inv(covariance[rows, rows] + variance * np.eye(3))
-        widening = np.linalg.slogdet(gain * -variance)[1] - 6 * np.log(sigma / NARROW)
-        chance = 0.5 + 0.5 * np.tanh(
-            0.5 * np.log(ODDS) + 0.25 * (offset @ gain @ offset + widening)
+        gain = -variance * np.eye(3) - covariance[rows, rows]
+        widening = 3 * math.log(-variance) - invert(gain) - 6 * math.log(sigma / NARROW)
+        chance = 0.5 + 0.5 * math.tanh(
+            0.5 * math.log(ODDS) + 0.25 * (offset @ gain @ offset + widening)
         )
         if chance < CERTAIN:
             cross = covariance[POSITION : POSITION + 3, rows]
             moved = cross @ gain @ offset
-            self.position_spread = chance * (cross @ gain @ cross.T + np.outer(moved, moved))
+            self.position_spread = chance * (cross @ gain @ cross.T + moved[:, None] * moved)
             return None
         cross = covariance[:, rows].copy()
         added = cross @ gain @ cross.T

@@ -266,28 +266,36 @@ def _correct(
     A heading error moves each velocity and position at right angles to it. Unless the covariance
     follows the mean in that, the next update learns a heading that nothing has measured.
     """
-    size = len(mean)
-    for _ in range(2):  # Rows, then columns.
-        for index in range(len(rotations) + 1):
-            attitude = ATTITUDE if index < 2 else CORE + CLONE * (index - 2)
-            moved = attitude + 3 if index >= 2 else (VELOCITY if index else POSITION)
-            if index >= 2 + clones:  # An anchor moves with the vehicle; its heading is the aid's.
-                attitude = ATTITUDE
-            for axis in range(3):
-                after, before = (axis + 1) % 3, (axis + 2) % 3
-                row = covariance[moved + axis]
-                plus, minus = covariance[attitude + after], covariance[attitude + before]
-                ahead, behind = error[moved + before], error[moved + after]
-                for other in range(size):
-                    row[other] += ahead * plus[other] - behind * minus[other]
-        for first in range(size):
-            for second in range(first):
-                upper = covariance[second, first]
-                covariance[second, first] = covariance[first, second]
-                covariance[first, second] = upper
+    size, count = len(mean), len(rotations) + 1
+    attitudes, moved = np.full(count, ATTITUDE), np.full(count, VELOCITY)
+    moved[0] = POSITION
+    for index in range(2, count):
+        moved[index] = CORE + CLONE * (index - 2) + 3
+        if index < 2 + clones:  # An anchor moves with the vehicle; its heading is the aid's.
+            attitudes[index] = moved[index] - 3
+    for index in range(count):
+        for axis in range(3):
+            after, before = (axis + 1) % 3, (axis + 2) % 3
+            row = covariance[moved[index] + axis]
+            plus, minus = (
+                covariance[attitudes[index] + after],
+                covariance[attitudes[index] + before],
+            )
+            ahead, behind = error[moved[index] + before], error[moved[index] + after]
+            for other in range(size):
+                row[other] += ahead * plus[other] - behind * minus[other]
+    for first in range(size):  # The same for the columns, as far as the diagonal; then mirrored.
+        row = covariance[first]
+        for index in range(count):
+            at, turn = moved[index], attitudes[index]
+            if at <= first:
+                x, y, z = row[turn], row[turn + 1], row[turn + 2]
+                row[at] += error[at + 2] * y - error[at + 1] * z
+                row[at + 1] += error[at] * z - error[at + 2] * x
+                row[at + 2] += error[at + 1] * x - error[at] * y
     for first in range(size):
-        for second in range(first):
-            covariance[second, first] = covariance[first, second]
+        for second in range(first + 1, size):
+            covariance[first, second] = covariance[second, first]
     for index in range(len(rotations)):
         attitude = ATTITUDE if index == 0 else CORE + CLONE * (index - 1)
         place(

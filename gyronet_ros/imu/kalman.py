@@ -162,4 +162,10 @@ def log_likelihood(variance: float, size: float) -> float:
 
 
 def chi_square(error: np.ndarray, covariance: np.ndarray) -> float:
-    return float(error @ np.linalg.solve(covariance, error))
+    return _chi_square(np.array(error, float), np.array(covariance, float, order="C"))
+
+
+@compiled
+def _chi_square(error: np.ndarray, covariance: np.ndarray) -> float:
+    invert(covariance)
+    return variance_of(covariance, error)

@@ -1,5 +1,6 @@
 """imu/clean in; imu/displacement out, at 20 Hz."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -17,7 +18,7 @@ from gyronet_ros.ekf.rehearsal import rehearse_estimator
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.rotations import quaternion
 from gyronet_ros.imu.samples import SECOND
-from gyronet_ros.imu.stream import Accepted
+from gyronet_ros.imu.stream import Accepted, Continuity
 from gyronet_ros.imu.tracker import TrackerSettings
 from gyronet_ros.models.backends import BackendSettings
 from gyronet_ros.models.choice import ModelChoice
@@ -47,7 +48,8 @@ class DisplacementNode(ImuNode):
         )
         rehearse_estimator(self._estimator)
         self._published = 0
-        self._handed: list[tuple[int, bytes, np.ndarray]] = []
+        self._handed: list[Accepted] = []
+        self._in_memory, self._restarts = in_memory, False
         self.on_displacement: Callable[[Displacement], None] = lambda _: None
 
         self._tuner = None
@@ -67,15 +69,28 @@ class DisplacementNode(ImuNode):
         self._shifts = ShiftListener(self)
         self.listen("imu/clean", InputSettings(), in_memory)
 
-    def hand(self, stamp: int, frame: bytes, sample: np.ndarray) -> None:
-        self._handed.append((stamp, frame, sample))
+    def follow(self, leader: ImuNode, accepted: Accepted) -> None:
+        """A sample that another node in this process has checked, since that is costly."""
+        self.guard, self.frame = leader.guard, leader.frame
+        if self._restarts and accepted.usable:
+            accepted, self._restarts = accepted._replace(continuity=Continuity.START), False
+        self._handed.append(accepted)
 
     def catch_up(self) -> None:
         """In a batch, once a displacement may be due."""
-        if self._handed and self._handed[-1][0] // UPDATE_PERIOD != self._stamp // UPDATE_PERIOD:
+        if self._handed and self._handed[-1].stamp // UPDATE_PERIOD != self._stamp // UPDATE_PERIOD:
+            self._heard_at, self._stamp = time.perf_counter(), self._handed[-1].stamp
+            self._received += len(self._handed)
             for each in self._handed:
-                super().hand(*each)
+                if each.usable:
+                    self.estimate(each)
             self._handed.clear()
+
+    def reset(self) -> None:
+        if self._in_memory:
+            self._restarts = True
+        else:
+            super().reset()
 
     def estimate(self, accepted: Accepted) -> None:
         for prediction in self._estimator.push(self._shifts.shift.undone(accepted)):

@@ -43,22 +43,14 @@ class GyroNode(ImuNode):
         self._shifts = ShiftPublisher(self)
         self._sign_check = SignCheck("its messages' own orientation")
         self._last: Accepted | None = None
-        self.followers: list[ImuNode] = []  # In this process.
         self.listen("imu/raw", reading)
 
-    def pass_on(self, accepted: Accepted) -> None:
+    def pass_on(self, accepted: Accepted) -> np.ndarray:
         self._last, self._cleaned = accepted, self._cleaner.clean(accepted)
         if self._clean.get_subscription_count():
             data = wire.IMU_NUMBERS.pack(*self._numbers(accepted))
             self._clean.publish(wire.stamped(accepted.stamp, (self.frame,), data))
-
-    def hand_on(self, accepted: Accepted) -> None:
-        for follower in self.followers:
-            follower.hand(accepted.stamp, self.frame, self._cleaned)
-
-    def catch_up(self) -> None:
-        for follower in self.followers:
-            follower.catch_up()
+        return self._cleaned
 
     def estimate(self, accepted: Accepted) -> None:
         self._cleaner.track(accepted)

@@ -26,9 +26,10 @@ BUSY = 2e-4  # s: a callback that follows the last this closely has a queue behi
 
 class ImuNode(LoopNode):
     gathering = 0.0  # s to let samples queue up: in a batch, with warm caches, they cost far less.
+    follower: "ImuNode | None" = None
 
     def listen(self, topic: str, settings: InputSettings, in_memory: bool = False) -> None:
-        """Call it last: samples start to queue. Or they come `in_memory`, through `hand`."""
+        """Call it last: samples start to queue. Or they come `in_memory`, through `follow`."""
         self._topic = self.resolve_topic_name(topic)
         self.guard = StreamGuard(settings)
         self._frame = settings.frame_id.encode()
@@ -46,19 +47,21 @@ class ImuNode(LoopNode):
         if not in_memory:
             self._input = self.create_subscription(Imu, topic, self._on_imu, INPUT, raw=True)
 
-    def hand(self, stamp: int, frame: bytes, sample: np.ndarray) -> None:
-        """A sample from a node in this process."""
+    def follow(self, leader: "ImuNode", accepted: Accepted) -> None:
+        """Gets each valid sample of the node that it follows in this process, once that has
+        passed it on."""
         self._heard_at = time.perf_counter()
-        self._take(self._heard_at, stamp, frame, sample, None)
+        self._take(self._heard_at, accepted.stamp, leader.frame, accepted.sample, None)
 
     def catch_up(self) -> None:
         """What can wait until the last sample's outputs have gone."""
+        if self.follower:
+            self.follower.catch_up()
 
-    def pass_on(self, accepted: Accepted) -> None:
-        """Gets every valid sample. The payload holds all the numbers of its message."""
-
-    def hand_on(self, accepted: Accepted) -> None:
-        """Next, for the nodes in this process."""
+    def pass_on(self, accepted: Accepted) -> np.ndarray:
+        """Gets every valid sample, and returns it for the follower. The payload holds all the
+        numbers of its message."""
+        return accepted.sample
 
     def estimate(self, accepted: Accepted) -> None:
         """Gets them too, unless the sensor is frozen, or their units or rate can't be right."""
@@ -122,9 +125,10 @@ class ImuNode(LoopNode):
             return
         self._stamp, self.frame = stamp, self._frame or frame
         for accepted in self.guard.push(stamp, sample, payload):
-            self.pass_on(accepted)
+            passed_on = self.pass_on(accepted)
             self._latencies.append(time.perf_counter() - began)
-            self.hand_on(accepted)
+            if self.follower:
+                self.follower.follow(self, accepted._replace(sample=passed_on))
             if accepted.usable:
                 self.estimate(accepted)
 

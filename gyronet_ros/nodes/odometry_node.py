@@ -8,14 +8,12 @@ from gyronet_ros.nodes.runtime import LoopNode, run_nodes
 
 def create() -> list[LoopNode]:
     gyro, displacement = GyroNode(), DisplacementNode(in_memory=True)
-    if displacement.has_model:
-        ekf = EkfNode(in_memory=True, hears_displacements=False)
-        displacement.on_displacement = ekf.fuse
-        gyro.followers = [ekf, displacement]
-    else:
+    gyro.follower = ekf = EkfNode(in_memory=True, hears_displacements=not displacement.has_model)
+    if not displacement.has_model:
         displacement.destroy_node()
-        gyro.followers = [EkfNode(in_memory=True)]
-    return [gyro, *gyro.followers]
+        return [gyro, ekf]
+    ekf.follower, displacement.on_displacement = displacement, ekf.fuse
+    return [gyro, displacement, ekf]
 
 
 def main() -> None:

@@ -20,6 +20,7 @@ POSE_NAMES = [
 ]
 ASL_POSE_COLUMNS = (1, 2, 3, 5, 6, 7, 4)  # It stores w first.
 TUM_POSE_COLUMNS = (1, 2, 3, 4, 5, 6, 7)
+_ATTITUDE_LINE, _POSE_LINE = "%d" + 7 * ",%.9f" + ",%d", " ".join(7 * ["%.9f"])
 ATTITUDE_HEADER = "#timestamp [ns],qx,qy,qz,qw,sigma_x [rad],sigma_y [rad],sigma_z [rad],ok"
 ASL_IMU_HEADER = (
     "#timestamp [ns],w_RS_S_x [rad s^-1],w_RS_S_y [rad s^-1],w_RS_S_z [rad s^-1],"
@@ -54,7 +55,7 @@ def _poses(path: Path, rows: list[tuple[int, list[float]]]) -> PoseSeries:
 
 def write_attitudes(path: Path, attitudes: Iterable[Attitude]) -> int:
     lines = (
-        ",".join([str(stamp), *(f"{x:.9f}" for x in (*quaternion(rotation), *sigmas)), f"{ok:d}"])
+        _ATTITUDE_LINE % (stamp, *quaternion(rotation), *sigmas.tolist(), ok)
         for stamp, rotation, sigmas, ok in attitudes
     )
     return _write_lines(path, ATTITUDE_HEADER, lines)
@@ -67,7 +68,7 @@ def write_imu_csv(path: Path, samples: Iterable[tuple[int, np.ndarray]]) -> int:
 
 def write_tum(path: Path, poses: Iterable[tuple[int, np.ndarray]]) -> int:
     lines = (
-        f"{Decimal(stamp).scaleb(-9):f} " + " ".join(f"{value:.9f}" for value in pose.tolist())
+        f"{Decimal(stamp).scaleb(-9):f} " + _POSE_LINE % tuple(pose.tolist())
         for stamp, pose in poses
     )
     return _write_lines(path, None, lines)
@@ -79,6 +80,6 @@ def _write_lines(path: Path, header: str | None, lines: Iterable[str]) -> int:
         if header:
             print(header, file=file)
         for line in lines:
-            print(line, file=file)
+            file.write(f"{line}\n")
             count += 1
     return count

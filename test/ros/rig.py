@@ -10,13 +10,24 @@ from gyronet_ros.nodes import wire
 from gyronet_ros.nodes.runtime import OUTPUT
 
 STACK = ("gyro_node", "displacement_node", "ekf_node")
+TOGETHER = ("odometry_node",)
 PERIOD = 0.001  # s between samples: five times real time
 
 
 class Rig:
-    def __init__(self, harness, nodes=STACK, namespace="", qos=OUTPUT, odom="odom", **parameters):
+    def __init__(
+        self,
+        harness,
+        nodes=STACK,
+        namespace="",
+        qos=OUTPUT,
+        odom="odom",
+        has_network=True,
+        **parameters,
+    ):
         self.harness, self.namespace, self.parameters = harness, namespace, parameters
         self.nodes = {name: self.start(name) for name in nodes}
+        self.names = nodes = STACK[:: 1 if has_network else 2] if nodes == TOGETHER else nodes
         self.diagnostics = harness.record(DiagnosticArray, "/diagnostics")
         self.recorders = [self.diagnostics]
         if "gyro_node" in nodes:
@@ -83,7 +94,7 @@ class Rig:
         return said()[-1]
 
     def reset(self):
-        for name in self.nodes:
+        for name in self.names:
             assert self.harness.call(Trigger, f"{self.namespace}/{name}/reset").success
         self.harness.collect()
         for recorder in self.recorders:

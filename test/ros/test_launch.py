@@ -36,15 +36,18 @@ def ended(harness, process):
 
 
 @pytest.mark.parametrize(
-    ("name", "model", "kind", "topic", "nodes", "count"),
+    ("name", "arguments", "kind", "topic", "nodes", "processes", "count"),
     [
-        ("gyro", "demo", Imu, "imu/clean", 1, 800),
-        ("odometry", "demo", Odometry, "odom", 3, 300),
-        ("odometry", "wheeled", Odometry, "odom", 2, 300),
+        ("gyro", "model:=demo", Imu, "imu/clean", 1, 1, 800),
+        ("odometry", "model:=demo", Odometry, "odom", 3, 1, 300),
+        ("odometry", "model:=demo separate:=true", Odometry, "odom", 3, 3, 300),
+        ("odometry", "model:=wheeled", Odometry, "odom", 2, 1, 300),
     ],
 )
-def test_a_live_imu_in_a_namespace(harness, name, model, kind, topic, nodes, count):
-    process = launch(harness, name, f"model:={model}", "namespace:=robot", "imu_topic:=/driver/imu")
+def test_a_live_imu_in_a_namespace(harness, name, arguments, kind, topic, nodes, processes, count):
+    process = launch(
+        harness, name, *arguments.split(), "namespace:=robot", "imu_topic:=/driver/imu"
+    )
     output = harness.record(kind, f"/robot/{topic}")
     publisher = harness.node.create_publisher(Imu, "/driver/imu", OUTPUT)
     harness.wait(lambda: process.output().count("]: ready") == nodes, "the nodes")
@@ -55,7 +58,7 @@ def test_a_live_imu_in_a_namespace(harness, name, model, kind, topic, nodes, cou
     harness.drain(output)
     assert len(output.data) == count
     assert process.stop() == 0
-    assert process.output().count("finished cleanly") == nodes
+    assert process.output().count("finished cleanly") == processes
 
 
 def parameter(harness, node, name):
@@ -63,20 +66,22 @@ def parameter(harness, node, name):
     return harness.call(GetParameters, f"{node}/get_parameters", request).values[0].string_value
 
 
+@pytest.mark.parametrize("name", ["gyro", "odometry"])
 @pytest.mark.parametrize("namespace", ["", "/robot"])
-def test_arguments_win_over_the_file_and_the_file_over_defaults(harness, namespace, tmp_path):
+def test_arguments_win_over_the_file_and_the_file_over_defaults(harness, name, namespace, tmp_path):
     text = (ROOT / "config/gyronet.yaml").read_text().replace('frame_id: ""', 'frame_id: "mine"')
     (tmp_path / "params.yaml").write_text(text)
     arguments = [
+        "model:=demo",
         "gyro_unit:=deg/s",
         "stamp_source:=arrival",
         f"params_file:={tmp_path}/params.yaml",
     ]
     harness.wait_ready(
-        launch(harness, "gyro", *arguments, *[f"namespace:={namespace}"] * bool(namespace))
+        launch(harness, name, *arguments, *[f"namespace:={namespace}"] * bool(namespace))
     )
-    for name, value in (("gyro_unit", "deg/s"), ("stamp_source", "arrival"), ("frame_id", "mine")):
-        assert parameter(harness, f"{namespace}/gyro_node", name) == value
+    for key, value in (("gyro_unit", "deg/s"), ("stamp_source", "arrival"), ("frame_id", "mine")):
+        assert parameter(harness, f"{namespace}/gyro_node", key) == value
 
 
 @pytest.fixture
