@@ -1,4 +1,4 @@
-"""Errors that a user can mend. Each message is one line and says what to do."""
+"""Errors that a user can fix. Each message is one line and says what to do."""
 
 import sys
 

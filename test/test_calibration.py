@@ -243,4 +243,4 @@ def test_another_accelerometer_behind_the_same_gyro_is_named(model):
     errors, cleaner = ERRORS.copy(), ImuCleaner(load_gyro_model(str(model)))
     errors[parameters.ACCEL_BIAS] = 0.0
     list(cleaner.run(stream(spoiled(waved(6, 40), errors).imu)))
-    assert "the accelerometer is 1." in cleaner.doubt
+    assert "the accelerometer is 1." in cleaner.warning

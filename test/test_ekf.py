@@ -235,7 +235,7 @@ def test_without_displacements_the_covariance_tells_the_truth():
             sigma = np.sqrt(values[output.POSE_COVARIANCE].reshape(6, 6)[:3, :3].trace())
             assert np.linalg.norm(values[:3] - truth.positions[0]) < 3 * sigma + 0.01
             assert ekf.held == (ekf.stamp <= max(displacements) + 3 * SECOND)
-    assert ekf.doubt
+    assert ekf.warning
 
 
 def test_the_base_frame_stays_put_while_the_imu_circles_it():

@@ -84,7 +84,7 @@ def test_wrong_units_are_refused_and_leave_no_output(command, gyronet, tmp_path)
     assert "wrote" in gyronet(*arguments, "--accel-unit", "g")
 
 
-def test_zero_stamps_name_the_option_that_mends_them(gyronet, tmp_path):
+def test_zero_stamps_name_the_option_that_corrects_them(gyronet, tmp_path):
     imu = RECORDING.imu[:300]
     arguments = (
         "correct",

@@ -46,7 +46,7 @@ def test_the_lever_arm_is_found():
 
 
 @pytest.mark.parametrize("shifted", [False, True])
-def test_a_mounting_is_known_by_its_ringing(shifted):
+def test_a_mounting_is_known_by_its_vibration(shifted):
     windows, truth = unseen_windows(shifted)
     errors = [linear_displacement(fitted(), window) for window in windows] - truth
     assert np.abs(errors.mean(axis=0)).max() < 0.2

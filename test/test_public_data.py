@@ -57,7 +57,7 @@ def test_only_the_wrong_model_raises_an_alarm(data, name, other):
     for recording in split(name, "recordings", data) + split(name, "test", data):
         cleaner = ImuCleaner(load_gyro_model(name))
         assert not any(
-            cleaner.doubt or cleaner.recentred for _ in cleaner.run(stream(recording.imu))
+            cleaner.warning or cleaner.recentred for _ in cleaner.run(stream(recording.imu))
         )
         with pytest.raises(ModelError, match="another IMU"):
             clean_series(recording.imu[: 200 * 20], load_gyro_model(other))
@@ -69,7 +69,7 @@ def test_an_uncalibrated_imu_keeps_its_own_model_and_refuses_another(data, room)
         load(str(data / f"tumvi_raw/dataset-room{room}")).imu,
         ImuCleaner(load_gyro_model("tumvi_raw")),
     )
-    assert not any(own.doubt or own.recentred for _ in own.run(stream(imu)))
+    assert not any(own.warning or own.recentred for _ in own.run(stream(imu)))
     with pytest.raises(ModelError, match="another IMU"):
         clean_series(imu, load_gyro_model("euroc"))
 

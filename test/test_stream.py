@@ -43,14 +43,14 @@ def test_a_stray_stamp_costs_that_sample_alone(stray):
     ("scale", "named"),
     [([1] * 3 + [1 / GRAVITY] * 3, "accel_unit"), ([180 / np.pi] * 3 + [1] * 3, "gyro_unit")],
 )
-def test_wrong_units_are_named_and_the_parameter_mends_them(scale, named):
+def test_wrong_units_are_named_and_the_parameter_corrects_them(scale, named):
     imu = flight().imu
     wrong = ImuSeries(imu.stamps, imu.samples * scale)
     with pytest.raises(RecordingError, match=named):
         list(stream(wrong))
     units = Units(**{named: "g" if named == "accel_unit" else "deg/s"})
-    mended = [each.sample for each in StreamGuard(units).run([wrong])]
-    np.testing.assert_allclose(mended, imu.samples, atol=1e-12)
+    corrected = [each.sample for each in StreamGuard(units).run([wrong])]
+    np.testing.assert_allclose(corrected, imu.samples, atol=1e-12)
 
 
 @pytest.mark.parametrize("period", [SECOND // 2, SECOND // 50_000])

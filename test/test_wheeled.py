@@ -34,6 +34,7 @@ def test_from_rest_it_finds_the_mounting_and_the_way(vehicle, share, mounting):
     assert abs(forward @ mounting.inv().apply([1, 0, 0])) > np.cos(np.radians(3))
     assert ride.errors.max() < share * ride.way
     assert ride.ok.mean() > 0.85
+    assert not ride.odometer.warnings()
     assert ride.confidently_wrong == 0
     assert ride.odometer.ekf.at_rest
 
@@ -46,7 +47,7 @@ def test_the_lever_arm_is_found():
 @pytest.mark.parametrize("turning", [0.0, 0.3])
 def test_a_start_at_speed_is_honest_and_a_bend_shows_the_speed(turning):
     ride = Ride(car([(6, 12, turning), *TOWN[2:]], mounting=ASKEW))
-    assert "which way is forward" in ride.doubts[0]
+    assert "which way is forward" in ride.warnings[0]
     assert ride.confidently_wrong == 0
     assert rms(ride.compared.span_errors()[-1000:]) < 0.2 * 5 * 8  # of 5 s at 8 m/s
 
@@ -80,7 +81,7 @@ def test_a_gap_in_a_bend_keeps_the_speed():
 @pytest.mark.parametrize("recording", [FLIGHT, tumbling(20)], ids=["a drone", "a hand"])
 def test_it_says_so_when_the_platform_does_not_roll(recording):
     ride = Ride(recording)
-    assert "doesn't roll" in ride.doubts[-1]
+    assert "doesn't roll" in ride.warnings[-1]
     assert ride.confidently_wrong < 0.05
 
 

@@ -54,10 +54,10 @@ class Ride:
     def __init__(self, recording, *aids, model="wheeled"):
         self.odometer = Odometer(None, None, aids=aids, rolling=load_rolling_network(model))
         rows = [
-            (stamp, self.odometer.ekf.odometry(), self.odometer.ok, self.odometer.ekf.doubt)
+            (stamp, self.odometer.ekf.odometry(), self.odometer.ok, self.odometer.ekf.warning)
             for stamp in self.odometer.run(stream(recording.imu))
         ]
-        stamps, self.odometry, self.ok, self.doubts = map(np.array, zip(*rows, strict=True))
+        stamps, self.odometry, self.ok, self.warnings = map(np.array, zip(*rows, strict=True))
         poses = PoseSeries(stamps, self.odometry[:, :3], self.odometry[:, 3:7])
         self.compared = compared = Comparison(poses, recording.truth)
         self.errors = np.linalg.norm(

@@ -98,8 +98,8 @@ def odometry(
         logger.info("%s", odometer.journal.summary())
     if plane.datum:
         logger.info("the poses are east, north and up of the datum %.9f %.9f %.3f", *plane.datum)
-    doubts = [*odometer.warnings(), recording.sign_problem(reading.to_si[-1])]
-    conclude(f"{count} poses", output, guard, doubts)
+    warnings = [*odometer.warnings(), recording.sign_problem(reading.to_si[-1])]
+    conclude(f"{count} poses", output, guard, warnings)
     if save_model:
         save_lesson(odometer.navigator.learner.lesson, save_model, models)
         logger.info("stored the vehicle's law in %s", save_model)

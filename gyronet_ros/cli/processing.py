@@ -43,13 +43,13 @@ def correct(
     recording = reading.open(source)
     refuse_overwriting([output], [*recording.files(), *models.files()])
     cleaner, guard = ImuCleaner(models.load_gyro(backend)), StreamGuard(reading)
-    doubt = ""
+    warning = ""
 
     def clean(rows: Iterable[tuple[int, np.ndarray, Any]]) -> Iterator[Accepted]:
-        nonlocal doubt
+        nonlocal warning
         for accepted in cleaner.run(guard.run_rows(rows)):
             if track_bias:
-                doubt = cleaner.tracker.doubt or doubt
+                warning = cleaner.tracker.warning or warning
                 accepted = accepted._replace(
                     sample=np.r_[cleaner.tracker.rates, accepted.sample[3:]]
                 )
@@ -67,8 +67,12 @@ def correct(
         logger.info("no gyro model, so the samples are checked but unchanged")
     if cleaner.recentred:
         logger.info("the gyro's bias is not the one that the model saw; the first rest's is used")
-    doubts = [doubt, cleaner.doubt * (not track_bias), recording.sign_problem(reading.to_si[-1])]
-    conclude(f"{count} samples", output, guard, doubts)
+    warnings = [
+        warning,
+        cleaner.warning * (not track_bias),
+        recording.sign_problem(reading.to_si[-1]),
+    ]
+    conclude(f"{count} samples", output, guard, warnings)
 
 
 @click.command()
@@ -92,7 +96,7 @@ def attitude(
     conclude(f"{count} attitudes", output, guard, [*log.findings.values(), sign_problem])
 
 
-def conclude(written: str, output: Path, guard: StreamGuard, doubts: Iterable[str]) -> None:
-    for problem in filter(None, [*doubts, *guard.problems()]):
+def conclude(written: str, output: Path, guard: StreamGuard, warnings: Iterable[str]) -> None:
+    for problem in filter(None, [*warnings, *guard.problems()]):
         logger.warning("%s", as_option(problem))
     logger.info("wrote %s to %s", written, output)

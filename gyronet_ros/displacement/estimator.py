@@ -17,7 +17,10 @@ from gyronet_ros.imu.stream import Accepted, Continuity
 from gyronet_ros.imu.tracker import TrackerSettings
 
 NOVELTY_GAIN = 0.1  # of each update in the running mean: one knock is not another motion
-DOUBT, MAX_DOUBT = 2.0, 10.0  # m of added sigma: at first per excess of novelty, and at most
+ADDED_SIGMA, MAX_ADDED_SIGMA = (
+    2.0,
+    10.0,
+)  # m of added sigma: at first per excess of novelty, and at most
 ANY_HEADING = 2.0  # Backward for forward errs by twice the way.
 STRAYED = 60  # unfamiliar updates in a row, after which no later position can be vouched for
 
@@ -55,10 +58,10 @@ class DisplacementEstimator:
         self._strangeness = 0
 
     @property
-    def doubt(self) -> str:
+    def warning(self) -> str:
         """Why the displacements, or the path that they add up to, can't be trusted."""
-        if self._remounting.doubt:
-            return self._remounting.doubt
+        if self._remounting.warning:
+            return self._remounting.warning
         if self.novelty > 1.0:
             return "the motion is unlike the model's training data, so the covariance is widened"
         if self._strangeness >= STRAYED:
@@ -105,7 +108,7 @@ class DisplacementEstimator:
         )
         features = np.concatenate(self._history)
         vector = vector + self.net2.predict(features)
-        variances = self.model.sigma(log_sigma) ** 2 + self._doubt(window) ** 2
+        variances = self.model.sigma(log_sigma) ** 2 + self._added_sigma(window) ** 2
         if self._remounting.ambiguous:
             variances[:2] += (ANY_HEADING * np.linalg.norm(vector[:2])) ** 2
         covariance = rotation_net_start.T * variances @ rotation_net_start
@@ -117,11 +120,11 @@ class DisplacementEstimator:
         )
         return Prediction(displacement, features, rotation_net_start)
 
-    def _doubt(self, window: np.ndarray) -> float:
+    def _added_sigma(self, window: np.ndarray) -> float:
         if self.model.familiarity:
             novelty = self.model.familiarity.novelty(spectra(window, self.model.spec.rate)[0])
             self.novelty += (novelty - self.novelty) * (NOVELTY_GAIN if self.novelty else 1.0)
         excess = max(self.novelty - 1.0, 0.0)
         if self._strangeness < STRAYED:
             self._strangeness = self._strangeness + 1 if excess else 0
-        return min(DOUBT * (excess + 3 * excess**3), MAX_DOUBT)
+        return min(ADDED_SIGMA * (excess + 3 * excess**3), MAX_ADDED_SIGMA)

@@ -35,14 +35,14 @@ class Leveller:
             self._resampler.restart()
             if self._pending.continuity is not Continuity.START:
                 self._pending = accepted
-        elif accepted.doubt:
-            self._pending = self._pending._replace(doubt=accepted.doubt)
+        elif accepted.extra_noise:
+            self._pending = self._pending._replace(extra_noise=accepted.extra_noise)
         rows = []
         for stamp, mean in self._resampler.push(self._clock.push(accepted.stamp), accepted.sample):
-            continuity, doubt = self._pending.continuity, self._pending.doubt
+            continuity, extra_noise = self._pending.continuity, self._pending.extra_noise
             self._pending = Accepted(stamp, mean, Continuity.NEXT, None)
             tracker = self._tracker
-            corrected = tracker.update(Accepted(stamp, mean, continuity, None, doubt))
+            corrected = tracker.update(Accepted(stamp, mean, continuity, None, extra_noise))
             if self._gravity and (corrected or continuity is Continuity.START):
                 self._scale = self._gravity / tracker.gravity
             sample = np.concatenate((mean[:3] - tracker.bias, mean[3:] * self._scale))

@@ -2,7 +2,7 @@
 
 A multirotor's drag makes its horizontal specific force nearly proportional to its speed. Two
 things pass for speed too: the swing of an IMU away from the vehicle's centre, and a mounting that
-has shifted by a degree since another flight. A mounting is known by how it rings.
+has shifted by a degree since another flight. A mounting is known by its vibration spectrum.
 """
 
 from collections.abc import Mapping

@@ -36,7 +36,7 @@ class Remounting:
         self.guessed = self.ambiguous = False
 
     @property
-    def doubt(self) -> str:
+    def warning(self) -> str:
         if not self.guessed:
             return ""
         guess = "forward is unknown" if self.ambiguous else "its axes are taken to be swapped"

@@ -104,7 +104,7 @@ class Aid(ABC):
     def acquit(self, stamp: int) -> None:
         """It was about to be set aside, but the IMU is the suspect."""
         self.watch.take(stamp)
-        self.noise.doubt_imu()
+        self.noise.relearn_imu()
         self.interrupt()
 
     def interrupt(self) -> None:
@@ -216,9 +216,9 @@ class Aid(ABC):
         speed = length(self._state.part(VELOCITY))
         return not now.held and speed > 2.0 * length(aid_velocity) + 1.0
 
-    def _doubt_velocity(self, speed: float) -> None:
+    def _widen_velocity(self, speed: float) -> None:
         stamps = self._clones.stamps
-        self._clones.doubt_motion(stamps[-1], stamps[-1] - stamps[0], speed)
+        self._clones.widen_motion(stamps[-1], stamps[-1] - stamps[0], speed)
 
 
 @compiled

@@ -45,7 +45,7 @@ class AidNoise:
         """Whether the IMU's noise in motion is known."""
         return self._moved >= ACQUAINTANCE
 
-    def doubt_imu(self) -> None:
+    def relearn_imu(self) -> None:
         """It has turned out worse than was thought."""
         if self.acquainted:
             self._moved = ACQUAINTANCE / 2

@@ -78,7 +78,7 @@ class Clones:
             jacobian,
         )
 
-    def doubt_motion(self, now: int, span: int, speed: float, tilt: float | None = None) -> None:
+    def widen_motion(self, now: int, span: int, speed: float, tilt: float | None = None) -> None:
         """Widen the velocity and the attitude by these sigmas, as of `span` ago."""
         tilt = min(0.03 * speed, 0.3) if tilt is None else tilt  # As if it took 3 s to get so.
         self._state.settle()

@@ -104,33 +104,35 @@ class Ekf:
         return bool(self.rolling and self.rolling.outcome)
 
     @property
-    def doubt(self) -> str:
+    def warning(self) -> str:
         """Why the position may be further off than its covariance says; empty if it isn't."""
-        if self.rolling and self.rolling.doubt and not (self.aids_in_use and self.rolls):
-            return self.rolling.doubt
+        if self.rolling and self.rolling.warning and not (self.aids_in_use and self.rolls):
+            return self.rolling.warning
         if self.aids_in_use:
             return ""
         if self.blind_time < MAX_BLIND_TIME:
-            return self._standstill.doubt
+            return self._standstill.warning
         return (
             f"the position is uncertain: {self.blind_time:.0f} s of the way so far had nothing "
             "but the IMU to go by"
         )
 
     def push(self, accepted: Accepted) -> None:
-        stamp, sample, continuity, _, doubt, _ = accepted
+        stamp, sample, continuity, _, extra_noise, _ = accepted
         before = self.tracker.rotation_level_imu.copy() if continuity is Continuity.GAP else None
         corrected = self.tracker.update(accepted)
         if continuity is Continuity.START:
             self._start(stamp, sample)
         elif before is not None:
             turn = before.T @ self.tracker.rotation_level_imu
-            lost = self.tracker.gap_variances + (doubt.attitude_variance if doubt else 0.0)
+            lost = self.tracker.gap_variances + (
+                extra_noise.attitude_variance if extra_noise else 0.0
+            )
             self._cross_gap(stamp, sample, turn, lost)
         else:
-            if doubt:
-                widen(self.state.covariance, ATTITUDE, min(doubt.attitude_variance, 1.0))
-                widen(self.state.covariance, VELOCITY, min(doubt.velocity_variance, 100.0))
+            if extra_noise:
+                widen(self.state.covariance, ATTITUDE, min(extra_noise.attitude_variance, 1.0))
+                widen(self.state.covariance, VELOCITY, min(extra_noise.velocity_variance, 100.0))
             self._period += 0.05 * ((stamp - self.stamp) / SECOND - self._period)
             first = self.stamp - self.stamp % UPDATE_PERIOD + UPDATE_PERIOD
             for boundary in range(first, stamp + 1, UPDATE_PERIOD):
@@ -174,7 +176,7 @@ class Ekf:
         aid = self.aiding.channels[index].aid
         assert aid
         aid.acquit(self.stamp)
-        self._doubt_motion(speed)
+        self._widen_motion(speed)
 
     def continue_from(self, position: np.ndarray, rotation: np.ndarray) -> None:
         """The IMU's pose that /odom last gave."""
@@ -436,7 +438,7 @@ class Ekf:
             if self.rolling and self.rolling.search:
                 self.rolling.restart()
             tilt = rate * UNNOTICED_FOR
-            self._doubt_motion((force + GRAVITY * tilt / 2) * UNNOTICED_FOR, tilt)
+            self._widen_motion((force + GRAVITY * tilt / 2) * UNNOTICED_FOR, tilt)
 
     def _update(self, displacement: Displacement) -> str:
         stamp, vector, covariance, _ = displacement
@@ -487,8 +489,8 @@ class Ekf:
         self.counts["lock-out"] += 1
         self.blind_time += self.rejections * UPDATE_PERIOD / SECOND
         self.rejections = 0
-        self._doubt_motion(miss * SECOND / self.window)
+        self._widen_motion(miss * SECOND / self.window)
         widen(self.state.covariance, GYRO_BIAS, min(0.003 * miss, 0.03) ** 2)
 
-    def _doubt_motion(self, speed: float, tilt: float | None = None) -> None:
-        self.clones.doubt_motion(self.stamp, 2 * self.window, speed, tilt)
+    def _widen_motion(self, speed: float, tilt: float | None = None) -> None:
+        self.clones.widen_motion(self.stamp, 2 * self.window, speed, tilt)

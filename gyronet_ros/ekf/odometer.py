@@ -12,6 +12,7 @@ from gyronet_ros.ekf.journal import Journal
 from gyronet_ros.ekf.learner import Lesson
 from gyronet_ros.ekf.navigator import Navigator
 from gyronet_ros.ekf.reading import Reading, RecordedAid
+from gyronet_ros.ekf.rolling import SEEKING
 from gyronet_ros.ekf.rolling_network import RollingNetwork
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.gyro.cleaner import ImuCleaner
@@ -46,7 +47,7 @@ class Odometer:
         self.accepted: Accepted | None = None
         self.predictions: list[Prediction] = []
         self.readings: list[tuple[int, Reading]] = []
-        self._last_doubts = [""] * 4
+        self._last_warnings = [""] * 4
         self._judged_at, self.has_been_ready = 0, False
         self.windows = self.unfamiliar_windows = 0
 
@@ -57,9 +58,11 @@ class Odometer:
     @property
     def ok(self) -> bool:
         """Whether the status of the odometry's nodes would be."""
-        ekf, own = self.ekf, self.estimator.doubt if self.estimator else ""
+        ekf, own = self.ekf, self.estimator.warning if self.estimator else ""
         sound = status.mode(ekf) in (status.Mode.AIDED, status.Mode.UNAIDED)
-        return sound and not (own or ekf.doubt or ekf.remounted.doubt or status.aid_problems(ekf))
+        return sound and not (
+            own or ekf.warning or ekf.remounted.warning or status.aid_problems(ekf)
+        )
 
     def run(self, stream: Iterable[Accepted]) -> Iterator[int]:
         """Yields each stamp for which `ekf.odometry()` has a pose."""
@@ -82,10 +85,12 @@ class Odometer:
             navigator.aid(index, reading)
 
     def warnings(self) -> list[str]:
-        """What the nodes' diagnostics would have said: the last doubt of each estimator."""
-        self._note_doubts()
-        own = self.estimator.doubt if self.estimator else ""
-        return [doubt for doubt in (*self._last_doubts, own, *self.journal.problems()) if doubt]
+        """What the nodes' diagnostics would have said: the last warning of each estimator."""
+        self._note_warnings()
+        own = self.estimator.warning if self.estimator else ""
+        return [
+            warning for warning in (*self._last_warnings, own, *self.journal.problems()) if warning
+        ]
 
     def _step(self, accepted: Accepted) -> None:
         self.accepted, self.readings = accepted, list(self._due(accepted.stamp))
@@ -96,7 +101,7 @@ class Odometer:
         self.feed(self.navigator)
         if not 0 <= accepted.stamp - self._judged_at < SECOND // 5:
             self._judged_at = accepted.stamp
-            self._note_doubts()
+            self._note_warnings()
             if self._readings and self.ekf.ready:
                 self.journal.note(self.ekf)
 
@@ -107,7 +112,15 @@ class Odometer:
                 if reading.stamp >= now - LATENESS:
                     yield index, reading
 
-    def _note_doubts(self) -> None:
+    def _note_warnings(self) -> None:
         ekf = self.ekf
-        doubts = self.cleaner.doubt, self.cleaner.tracker.doubt, ekf.doubt, ekf.remounted.doubt
-        self._last_doubts = [new or old for new, old in zip(doubts, self._last_doubts, strict=True)]
+        warnings = (
+            self.cleaner.warning,
+            self.cleaner.tracker.warning,
+            ekf.warning,
+            ekf.remounted.warning,
+        )
+        self._last_warnings = [
+            new or old * (old != SEEKING)  # That one is over once it passes.
+            for new, old in zip(warnings, self._last_warnings, strict=True)
+        ]

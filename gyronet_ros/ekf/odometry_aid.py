@@ -64,7 +64,7 @@ class OdometryAid(Aid):
             self._expect_calibration(reading)
         self._steps += 1
         if self._steps == 1 and now.alone:  # The filter may have started at speed.
-            self._doubt_velocity(length(miss) / period)
+            self._widen_velocity(length(miss) / period)
             self._anchor(reading, point)
             return None
         if chi_square(miss, self._spread(period, length(along_world))) > GATE:
@@ -164,9 +164,9 @@ class OdometryAid(Aid):
         suspect = self.watch.fault is Fault.RUNAWAY and length(its) > length(own) + SAME_SPEED
         if lost or self._agreed >= (PROBATION if suspect else 1):
             self._agreed = 0
-            self._doubt_velocity(length(missed) / span)
+            self._widen_velocity(length(missed) / span)
             if length(missed) > WRONG_SPEED * span:
-                self.noise.doubt_imu()
+                self.noise.relearn_imu()
             self.watch.take(reading.stamp)
             self._anchor(reading, point)
 

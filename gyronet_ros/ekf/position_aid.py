@@ -111,7 +111,7 @@ class PositionAid(Aid):
             return
         rotation = state.rotations[1 + self.slot] = exp(np.array([0.0, 0.0, -search.angle]))
         if search.found and alone:
-            self._doubt_velocity(length(rotation @ self.velocity - state.part(VELOCITY)))
+            self._widen_velocity(length(rotation @ self.velocity - state.part(VELOCITY)))
         state.part(self._at)[:] = point.position
         forget(state.covariance, self._at - 1, 4, 0.0)
         noise = np.r_[min(4 * search.variance, np.pi**2), np.full(3, search.noise**2)]

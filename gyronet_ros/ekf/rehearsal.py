@@ -11,7 +11,7 @@ from gyronet_ros.ekf.reading import AidSource, Kind, Reading
 from gyronet_ros.ekf.rolling_network import RollingNetwork
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.gyro.cleaner import ImuCleaner
-from gyronet_ros.imu.plausibility import Doubt
+from gyronet_ros.imu.plausibility import ExtraNoise
 from gyronet_ros.imu.rotations import length, quaternion
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 from gyronet_ros.imu.stream import Accepted, StreamGuard
@@ -49,4 +49,8 @@ def _rehearsal(seconds: float) -> Iterator[Accepted]:
     for step in (*range(steps), steps + 50, steps + 51):
         sample = np.array([0.0, 0.0, 0.0, 0.0, 0.0, GRAVITY])
         for accepted in guard.push(SECOND + step * SECOND // 50, sample):
-            yield accepted._replace(doubt=Doubt(1e-9, 1e-9, False)) if step == 5 else accepted
+            yield (
+                accepted._replace(extra_noise=ExtraNoise(1e-9, 1e-9, False))
+                if step == 5
+                else accepted
+            )

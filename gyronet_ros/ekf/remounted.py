@@ -25,7 +25,7 @@ class Remounted:
         forget(state.covariance, state.offset, 3, NARROW)
 
     @property
-    def doubt(self) -> str:
+    def warning(self) -> str:
         if not self.found:
             return ""
         return (

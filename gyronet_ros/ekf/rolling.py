@@ -12,6 +12,7 @@ from gyronet_ros.ekf.rolling_update import STEP, Circumstances, Outcome, Rolling
 from gyronet_ros.ekf.state import POSITION, EkfState
 from gyronet_ros.imu.kalman import ACCEL_BIAS, GYRO_BIAS, VELOCITY, forget, widen
 
+SEEKING = "which way is forward has yet to show: speed up, brake or turn"
 UNTOLD = (np.nan, 0.0)
 FINE_BIAS, USUAL_BIAS, FADING = 1.5e-4, 3e-3, 1.0  # rad/s, 1 sigma; s
 BIASES = np.r_[GYRO_BIAS : GYRO_BIAS + 3, ACCEL_BIAS : ACCEL_BIAS + 3]
@@ -40,11 +41,11 @@ class Rolling:
         self._astray = 0.0  # m, 1 sigma, since the search began
 
     @property
-    def doubt(self) -> str:
+    def warning(self) -> str:
         if not self.check.rolls:
             return "the platform doesn't roll on wheels, so the rolling model is not applied"
         if self.search and self.outcome and not self.outcome.resting:
-            return "which way is forward has yet to show: speed up, brake or turn"
+            return SEEKING
         return ""
 
     def restart(self) -> None:

@@ -46,7 +46,7 @@ class Standstill:
         return self._top_speed > 0.0
 
     @property
-    def doubt(self) -> str:
+    def warning(self) -> str:
         if self._glided < NOTEWORTHY:
             return ""
         return "moving too smoothly for the displacement model: the speed is the IMU's alone"

@@ -134,12 +134,12 @@ class EkfState:
         turn: np.ndarray,
         origin: np.ndarray,
         known: np.ndarray,
-        doubt: np.ndarray | None = None,
+        shift: np.ndarray | None = None,
     ) -> None:
         """Turn the world about the vertical through the IMU, and move the IMU to `origin`.
 
         The present heading and position get the (4, 4) covariance `known`, but for those whose
-        variance there is infinite: they keep what they have, and get `doubt` as a further error.
+        variance there is infinite: they keep what they have, and get `shift` as a further error.
         """
         self.settle()
         positions = self.positions
@@ -157,14 +157,14 @@ class EkfState:
             self.part(first)[:] = arm + origin * (first != VELOCITY)
         self.rotations[:] = turn @ self.rotations
         self.turned += heading(turn)
-        given, doubted = (
+        given, shifted = (
             np.isfinite(known.diagonal()),
-            freedom @ (np.zeros(4) if doubt is None else doubt),
+            freedom @ (np.zeros(4) if shift is None else shift),
         )
         freedom, known = freedom[:, given], known[given][:, given]
         change -= freedom @ change[[POSITION, POSITION + 1, POSITION + 2, ATTITUDE + 2]][given]
         moved = change @ self.covariance @ change.T + freedom @ known @ freedom.T
-        self.covariance[:] = 0.5 * (moved + moved.T) + np.outer(doubted, doubted)
+        self.covariance[:] = 0.5 * (moved + moved.T) + np.outer(shifted, shifted)
 
 
 @compiled

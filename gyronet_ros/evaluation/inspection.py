@@ -53,19 +53,19 @@ def inspect_recording(recording: Recording, units: Units) -> Inspection:
     wrong = guard.plausibility.wrong_input, recording.sign_problem(units.to_si[-1])
     found.problems += [*map(as_option, filter(None, wrong)), *guard.problems()]
     if not wrong[0]:
-        found.problems += _first_doubt(imu)
+        found.problems += _first_warning(imu)
     _describe_timing(found, imu)
     _describe_values(found, imu, guard)
     _describe_motion(found, imu)
     return found
 
 
-def _first_doubt(imu: ImuSeries) -> list[str]:
+def _first_warning(imu: ImuSeries) -> list[str]:
     """What the tracker can't settle from the start of the recording."""
     tracker, start = AttitudeTracker(), imu[: round(FIRST_REST * imu.rate)]
     for accepted in StreamGuard().run_leniently([start]):
         tracker.update(accepted)
-    return [tracker.doubt] if tracker.doubt else []
+    return [tracker.warning] if tracker.warning else []
 
 
 def _describe_timing(found: Inspection, imu: ImuSeries) -> None:

@@ -17,7 +17,7 @@ from gyronet_ros.imu.stream import Accepted, Continuity
 from gyronet_ros.imu.tracker import BLOCK, AttitudeTracker, TrackerSettings
 from gyronet_ros.settings import Settings, choice
 
-# /imu/clean moves onto another day's bias only this soon after the start. Later, a filter
+# /imu/clean moves onto a new turn-on bias only this soon after the start. Later, a filter
 # downstream has learned the difference for itself, and a move would hurt it.
 START_UP = SECOND * 3 // 2, 5 * SECOND
 TOLERANCE, SIGNIFICANT = 1e-3, 20.0  # rad/s on top of the spread that training saw; chi-square
@@ -74,7 +74,7 @@ class ImuCleaner:
         )
 
     @property
-    def doubt(self) -> str:
+    def warning(self) -> str:
         """Why `/imu/clean` is worse than its model's card says; empty if it isn't."""
         if self._on_wrong_model == "ignore" or self._refused:
             return ""

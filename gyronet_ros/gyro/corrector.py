@@ -51,8 +51,8 @@ class GyroCorrector:
         """Run the network on one more sample, which moves both offsets."""
         if not self.backend:
             return
-        stamp, sample, continuity, _, doubt, _ = accepted
-        if doubt and doubt.saturated:
+        stamp, sample, continuity, _, extra_noise, _ = accepted
+        if extra_noise and extra_noise.saturated:
             sample = self._last_sound
         self._last_sound = sample
         if continuity is not Continuity.NEXT:

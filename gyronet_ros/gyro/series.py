@@ -28,7 +28,7 @@ class AttitudeLog:
 
     def __init__(self, cleaner: ImuCleaner, guard: StreamGuard) -> None:
         self._cleaner, self._guard = cleaner, guard
-        self._judged_at, self._doubtful = 0, False
+        self._judged_at, self._warned = 0, False
         self._faults = RecentFaults(guard)
         self.findings: dict[str, str] = {}  # The last of each kind.
 
@@ -43,24 +43,24 @@ class AttitudeLog:
         """Once the cleaner has had it."""
         if (
             not 0 <= accepted.stamp - self._judged_at < STATUS_PERIOD
-            or accepted.doubt
+            or accepted.extra_noise
             or accepted.continuity is not Continuity.NEXT
         ):
             self._judge(accepted.stamp)
         rotation, covariance = self._cleaner.tracker.orientation()
         sigmas = np.sqrt(covariance.diagonal()) if accepted.usable else np.full(3, np.pi)
-        return Attitude(accepted.stamp, rotation, sigmas, accepted.usable and not self._doubtful)
+        return Attitude(accepted.stamp, rotation, sigmas, accepted.usable and not self._warned)
 
     def _judge(self, stamp: int) -> None:
         cleaner, plausibility = self._cleaner, self._guard.plausibility
         found = {
             "input": plausibility.wrong_input,
-            "model": cleaner.wrong_model or cleaner.doubt,
-            "turn": cleaner.tracker.doubt,
+            "model": cleaner.wrong_model or cleaner.warning,
+            "turn": cleaner.tracker.warning,
         }
         self.findings |= {kind: text for kind, text in found.items() if text}
         recent = self._faults.at(stamp / SECOND)
-        self._doubtful = bool(recent or plausibility.problem or any(found.values()))
+        self._warned = bool(recent or plausibility.problem or any(found.values()))
         self._judged_at = stamp
 
 

@@ -21,7 +21,7 @@ GYRO_SCALES = {(0.003, 0.003): 1.0, (0.02, 0.01): 1.0, (0.06, 0.02): 0.5}  # and
 UPRIGHT_SCALES, UNSEEN_SCALE = (0.018, 0.005), 3e-4  # Likewise, for `stand_upright`.
 ACCELEROMETERS = {(0.03, 0.003): 1.0, (0.25, 0.02): 1.0, (0.8, 0.05): 0.1}  # m/s^2, and the scale
 TURNING_ODDS = 0.01  # That what looks like the first rest is a steady turn.
-# A model's own bias, and that of the same IMU on another day. A rest overrules the first even about
+# A model's own bias, and the same IMU's after a power cycle. A rest overrules the first even about
 # the vertical, or a model could do worse than none.
 MODEL_ODDS, MODEL_TURNING_ODDS = 1000.0, 1e-5
 TURN_ON_SIGMA, TURN_ON_ODDS = 0.01, 30.0

@@ -20,7 +20,7 @@ _TIMING = np.dtype(
 )
 
 
-class Doubt(NamedTuple):
+class ExtraNoise(NamedTuple):
     """Process noise that one sample adds, because it is clipped or follows lost ones."""
 
     attitude_variance: float  # rad^2
@@ -28,7 +28,7 @@ class Doubt(NamedTuple):
     saturated: bool
 
 
-UNNOTICED = Doubt(0.5, 1.0, False)  # What a fault may have cost by the time that it shows.
+UNNOTICED = ExtraNoise(0.5, 1.0, False)  # What a fault may have cost by the time that it shows.
 
 
 class Plausibility:
@@ -61,7 +61,7 @@ class Plausibility:
         if period := self._timing[0]["period"]:
             self._timing[0]["missing"] += round(gap / period) - 1
 
-    def examine(self, sample: np.ndarray, period: float) -> Doubt | None:
+    def examine(self, sample: np.ndarray, period: float) -> ExtraNoise | None:
         """`period` is the time since the last sample in s, or 0 if the stream starts here."""
         attitude, velocity, saturated, gathered, verdicts = _examine(
             self._timing,
@@ -88,7 +88,7 @@ class Plausibility:
             attitude += UNNOTICED.attitude_variance * noticed
         if self.disagreement:
             attitude += (2 * length(sample[:3])) ** 2 * period
-        return Doubt(attitude, velocity, saturated) if attitude or velocity else None
+        return ExtraNoise(attitude, velocity, saturated) if attitude or velocity else None
 
     def _wrong_input(self, bad_rate: int, accelerometer: int, gyro: int) -> str:
         if bad_rate:

@@ -13,7 +13,7 @@ import numpy as np
 
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.imu.gravity_check import LONGEST_SPAN
-from gyronet_ros.imu.plausibility import MAX_RATE, MIN_RATE, UNNOTICED, Doubt, Plausibility
+from gyronet_ros.imu.plausibility import MAX_RATE, MIN_RATE, UNNOTICED, ExtraNoise, Plausibility
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 from gyronet_ros.settings import Settings, choice
 
@@ -50,7 +50,7 @@ class Accepted(NamedTuple):
     sample: np.ndarray  # SI units
     continuity: Continuity
     payload: Any  # Whatever the caller needs back with the sample, such as its message.
-    doubt: Doubt | None = None
+    extra_noise: ExtraNoise | None = None
     usable: bool = True  # Else it is passed on, but nothing is estimated from it.
 
 
@@ -87,8 +87,8 @@ class StreamGuard:
         self._repeats = 0 if step else self._repeats + 1
         if self._last is None or 0 < step <= LONG_GAP:
             continuity = Continuity.START if self._last is None else Continuity.NEXT
-            doubt = self.plausibility.examine(sample, step / SECOND)
-            accepted.append(self._judged(Accepted(stamp, sample, continuity, payload, doubt)))
+            extra_noise = self.plausibility.examine(sample, step / SECOND)
+            accepted.append(self._judged(Accepted(stamp, sample, continuity, payload, extra_noise)))
             self._last = stamp
         elif step > 0 or step < -RESTART:
             continuity = Continuity.GAP if step > 0 else Continuity.START
@@ -135,7 +135,7 @@ class StreamGuard:
             self._resumption = self._resumption or Continuity.GAP
             return accepted._replace(usable=False)
         if self._resumption:
-            accepted = accepted._replace(continuity=self._resumption, doubt=UNNOTICED)
+            accepted = accepted._replace(continuity=self._resumption, extra_noise=UNNOTICED)
             self._resumption = None
         return accepted
 

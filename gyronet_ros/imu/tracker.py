@@ -39,7 +39,7 @@ UNSEEN_TURNING = 0.01, 0.5  # rad/s^2 in a bridged gap, beyond what came before;
 LOST_TILT = 0.3  # rad, 1 sigma: beyond it, the tilt is taken from the accelerometer anew.
 # A sample is at best the mean of the period before it, and most IMUs delay it further.
 SAMPLE_DELAY, LONGEST_DELAY = 0.7, 0.014  # periods, and s
-DOUBTFUL_TURN = 2e-3  # rad/s
+AMBIGUOUS_TURN = 2e-3  # rad/s
 
 
 @dataclass(frozen=True)
@@ -128,9 +128,9 @@ class AttitudeTracker:
         return rates
 
     @property
-    def doubt(self) -> str:
+    def warning(self) -> str:
         """What no IMU could know; empty if there is no such thing."""
-        if not (self._quiet and abs(self._resting_turn) > DOUBTFUL_TURN):
+        if not (self._quiet and abs(self._resting_turn) > AMBIGUOUS_TURN):
             return ""
         taken = "the gyro's bias" if self.at_rest else "a turn"
         return (
@@ -160,15 +160,15 @@ class AttitudeTracker:
 
     def update(self, accepted: Accepted) -> bool:
         """Whether the estimates have been corrected, as they are after each block."""
-        stamp, sample, continuity, _, doubt, _ = accepted
+        stamp, sample, continuity, _, extra_noise, _ = accepted
         period = (stamp - self._stamp) / SECOND
         if continuity is Continuity.START:
             self._start(stamp, sample)
             return False
-        if doubt:
-            widen(self._covariance, ATTITUDE, min(doubt.attitude_variance, 1.0))
-            widen(self._covariance, VELOCITY, min(doubt.velocity_variance, 100.0))
-            widen(self._spread, ATTITUDE, min(doubt.attitude_variance, 1.0))
+        if extra_noise:
+            widen(self._covariance, ATTITUDE, min(extra_noise.attitude_variance, 1.0))
+            widen(self._covariance, VELOCITY, min(extra_noise.velocity_variance, 100.0))
+            widen(self._spread, ATTITUDE, min(extra_noise.attitude_variance, 1.0))
         if continuity is Continuity.GAP:
             self._bridge(sample, period)
         else:

@@ -109,7 +109,7 @@ class DisplacementNode(ImuNode):
         super().tick()
 
     def findings(self) -> list[Finding]:
-        return [warning(self._estimator.doubt)] if self._published else []
+        return [warning(self._estimator.warning)] if self._published else []
 
     def values(self) -> dict[str, object]:
         return {

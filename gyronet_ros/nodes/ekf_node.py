@@ -160,13 +160,13 @@ class EkfNode(ImuNode):
             found.append(error(f"{summary}, and TF is withheld"))
         else:
             found.append(warning(summary) if mode is status.Mode.BRIDGING else notice(summary))
-        doubts = [
+        warnings = [
             *status.aid_problems(ekf),
-            ekf.doubt,
-            ekf.remounted.doubt,
+            ekf.warning,
+            ekf.remounted.warning,
             self._sign_check.problem,
         ]
-        return [*found, *map(warning, doubts), warning(self._map.conflict)]
+        return [*found, *map(warning, warnings), warning(self._map.conflict)]
 
     def values(self) -> dict[str, object]:
         ekf, law = self._navigator.ekf, self._navigator.learner.law

@@ -83,8 +83,8 @@ class GyroNode(ImuNode):
             cleaner.wrong_model
             and f"{cleaner.wrong_model}. The correction is {self._model_state()}"
         )
-        doubts = cleaner.doubt, cleaner.tracker.doubt, self._sign_check.problem
-        return [error(wrong), *map(warning, doubts)]
+        warnings = cleaner.warning, cleaner.tracker.warning, self._sign_check.problem
+        return [error(wrong), *map(warning, warnings)]
 
     def values(self) -> dict[str, object]:
         corrector, tracker = self._cleaner.corrector, self._cleaner.tracker
@@ -108,11 +108,11 @@ class GyroNode(ImuNode):
         """Of its message on imu/clean."""
         numbers, sample = list(accepted.payload), self._cleaned.tolist()
         if self._variance_scale is not None or not math.isfinite(sum(numbers)):
-            self._mend(numbers)
+            self._sanitise(numbers)
         numbers[wire.GYRO], numbers[wire.ACCEL] = sample[:3], sample[3:]
         return numbers
 
-    def _mend(self, numbers: list[float]) -> None:
+    def _sanitise(self, numbers: list[float]) -> None:
         """The fields that pass through: in SI units, and marked unknown where not finite."""
         if not all(map(math.isfinite, numbers[: wire.GYRO.start])):
             numbers[: wire.GYRO.start] = wire.NO_ORIENTATION

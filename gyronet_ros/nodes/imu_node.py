@@ -157,7 +157,7 @@ class ImuNode(LoopNode):
             yield error(f"two IMUs share {topic}: frame_id {kept!r} is used, and {other!r} dropped")
         if self.guard.stuck:
             yield error(
-                f"the stamps on {topic} are all zero or don't advance; mend the driver, or set "
+                f"the stamps on {topic} are all zero or don't advance; fix the driver, or set "
                 "gyro_node's stamp_source to arrival"
             )
         if faults := self._faults.at(now):

@@ -20,7 +20,7 @@ SPAN = (
 )
 MIN_OVERLAP = 5.0  # s
 FORCE_SPAN = 0.3  # s between the three poses of a second difference
-MAX_HEADING_DOUBT = 0.1  # rad
+MAX_HEADING_SIGMA = 0.1  # rad
 MIN_EXCITATION = 0.02  # rad/s about the second most used axis
 ANY_SCALE = 0.05  # A gyro's error, 1 sigma.
 MAX_UNEXPLAINED = 0.7  # share of the typical turn
@@ -130,7 +130,7 @@ def _with_heading_from_forces(
         misses = np.abs(force - design @ solution)
         weights = 1 / ((2 * np.median(misses) + 0.01) ** 2 + misses**2)
     turn = solution[0]
-    if not (0.5 < abs(turn) < 1.5 and np.sqrt(covariance[0, 0].real) < MAX_HEADING_DOUBT):
+    if not (0.5 < abs(turn) < 1.5 and np.sqrt(covariance[0, 0].real) < MAX_HEADING_SIGMA):
         raise RecordingError(
             "the IMU turns about one axis at most and hardly accelerates, which leaves its "
             "mounting open; speed up and slow down, or tilt it"

@@ -64,9 +64,9 @@ def test_without_a_model_a_message_passes_unchanged_but_for_its_nans(harness):
     sent[-1].orientation.w = float("nan")
     harness.feed(rig.publisher, [(0.01, serialize_message(message)) for message in sent])
     harness.drain(rig.clean)
-    *same, mended = rig.clean.messages()
+    *same, corrected = rig.clean.messages()
     assert same == sent[:-1]
-    assert (mended.orientation.w, mended.orientation_covariance[0]) == (1.0, -1.0)
+    assert (corrected.orientation.w, corrected.orientation_covariance[0]) == (1.0, -1.0)
 
 
 def test_a_subscriber_with_openvins_qos_gets_each_sample_on_its_own(harness):
@@ -92,17 +92,17 @@ def test_a_silent_topic_is_told_with_the_imu_topics_that_exist(harness):
     assert "nothing on /imu/raw" in rig.nodes["gyro_node"].output()
 
 
-def test_zero_stamps_and_an_empty_frame_name_the_parameters_that_mend_them(harness):
+def test_zero_stamps_and_an_empty_frame_name_the_parameters_that_correct_them(harness):
     unstamped = ImuSeries(0 * IMU.stamps[:300], IMU.samples[:300])
     rig = Rig(harness, GYRO_NODE)
     rig.play(unstamped, frame=b"")
     assert "frame_id" in rig.expect("gyro_node", "stamp_source").message
     assert len(rig.attitude.data) <= 1
-    mended = Rig(harness, GYRO_NODE, "/mended", stamp_source="arrival", frame_id="imu_link")
-    mended.play(unstamped, frame=b"")
-    assert len(mended.clean.data) == 300
-    assert (np.diff(mended.clean.stamps()) > 0).all()
-    assert mended.clean.messages()[0].header.frame_id == "imu_link"
+    corrected = Rig(harness, GYRO_NODE, "/corrected", stamp_source="arrival", frame_id="imu_link")
+    corrected.play(unstamped, frame=b"")
+    assert len(corrected.clean.data) == 300
+    assert (np.diff(corrected.clean.stamps()) > 0).all()
+    assert corrected.clean.messages()[0].header.frame_id == "imu_link"
 
 
 def test_the_unit_parameters_convert(harness):

@@ -59,7 +59,7 @@ def tables(bench: Workbench) -> Iterator[Table]:
             rates |= {label: _unsteadied(net, model, recording) for label, net in networks.items()}
             cleaned = clean_series(recording.imu, model)
             rates |= {
-                f"+ steadying ({CLEAN})": cleaned.clean,
+                f"+ smoothing ({CLEAN})": cleaned.clean,
                 f"+ tracker ({ATTITUDE})": cleaned.tracked,
             }
             results.append(score_gyro(recording, rates, {}))

@@ -24,7 +24,7 @@ ARM, SPEED, RESIDUAL = SHARED + COUNT, SHARED + COUNT + 3, SHARED + COUNT + 6
 CARRYING = np.repeat([0.3, 0.5], 3)  # m and m/s, 1 sigma
 
 ACCEL_NOISE = 3e-3  # m/s^2/sqrt(Hz)
-BRISK = 2.0  # rad/s at which what no matrix mends doubles the variance of the gyro's noise
+BRISK = 2.0  # rad/s at which what no matrix corrects doubles the variance of the gyro's noise
 # The position's RMS, level and vertical, to start from and at least; and the s that it stays alike.
 FIRST_REACH, LEAST_REACH, PERSISTENCE = np.array([2.0, 2.0, 0.5]), 0.1, 5.0
 RESTING_SPEED, RESTING_TURN = 0.01, 3e-4  # m/s; rad in a step
@@ -59,7 +59,7 @@ class Smoother:
         """
         steps, count = self._steps, len(self._steps.durations)
         turn_variances = gyro_noise**2 * (steps.durations + steps.turning / BRISK**2)
-        turn_variances += self.stretch.doubts[:, 0]
+        turn_variances += self.stretch.extra_noises[:, 0]
         rows = [self._inertial_rows(turn_variances, exact), self._motion_rows()]
         jacobians = np.concatenate([*rows, self._resting_rows()], axis=1)
         normal = jacobians.swapaxes(1, 2) @ jacobians
@@ -130,7 +130,7 @@ class Smoother:
         rows[:, 1, :, RESIDUAL] = speeding
         rows[:, 2, :, RESIDUAL] = moving + self._velocities[:-1] * durations
         rows[:, 2] -= rows[:, 1] * durations[:, None] / 2  # So that their noises are independent.
-        pushes = ACCEL_NOISE**2 * durations + self.stretch.doubts[:, 1:]
+        pushes = ACCEL_NOISE**2 * durations + self.stretch.extra_noises[:, 1:]
         variances = np.c_[turn_variances, pushes, pushes * durations**2 / 12]
         return (rows / np.sqrt(variances)[..., None, None]).reshape(len(rows), POSE, -1)
 

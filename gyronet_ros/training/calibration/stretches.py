@@ -17,7 +17,7 @@ STEP = 0.25  # s between two poses
 SHORTEST, LONGEST = 5.0, 180.0  # s. The biases are constant within a stretch.
 MAX_RATE = 400.0  # Hz. A faster IMU is averaged down.
 UNNOTICED = 3 * SECOND // 2  # for which a value may have been frozen before that shows
-_SAMPLE, _DOUBT, _ATTITUDE, _BIAS = slice(0, 6), slice(6, 8), slice(8, 17), slice(17, 20)
+_SAMPLE, _NOISE, _ATTITUDE, _BIAS = slice(0, 6), slice(6, 8), slice(8, 17), slice(17, 20)
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,9 @@ class Stretch:
     imu: ImuSeries  # A whole number of steps, and one sample more.
     stride: int  # samples in a step
     resting: np.ndarray  # By step.
-    doubts: np.ndarray  # By step: what clipped or lost samples add to the variances of both gains.
+    extra_noises: (
+        np.ndarray
+    )  # By step: what clipped or lost samples add to the variances of both gains.
     attitudes: np.ndarray  # At each pose, by the tracker: where the solver starts.
     bias: np.ndarray  # Likewise, the gyro's.
 
@@ -39,7 +41,7 @@ class Stretch:
             self,
             imu=self.imu[first * self.stride : last * self.stride + 1],
             resting=self.resting[first:last],
-            doubts=self.doubts[first:last],
+            extra_noises=self.extra_noises[first:last],
             attitudes=self.attitudes[first : last + 1],
         )
 
@@ -55,7 +57,7 @@ def stretches_of(stream: Iterable[Accepted], recording: int) -> list[Stretch]:
 
 
 def _unbroken(stream: Iterable[Accepted]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Between gaps: the stamps, and each sample with its doubt and the tracker's state."""
+    """Between gaps: the stamps, and each sample with its extra noise and the tracker's state."""
     tracker, stamps, rows = AttitudeTracker(), array("q"), array("d")
 
     def before(end: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -70,9 +72,9 @@ def _unbroken(stream: Iterable[Accepted]) -> Iterator[tuple[np.ndarray, np.ndarr
         if accepted.continuity is not Continuity.NEXT:
             yield from before(np.inf)
         tracker.update(accepted)
-        doubt = accepted.doubt if accepted.continuity is Continuity.NEXT else None
+        extra_noise = accepted.extra_noise if accepted.continuity is Continuity.NEXT else None
         stamps.append(accepted.stamp)
-        rows.extend([*accepted.sample.tolist(), *(doubt[:2] if doubt else (0.0, 0.0))])
+        rows.extend([*accepted.sample.tolist(), *(extra_noise[:2] if extra_noise else (0.0, 0.0))])
         rows.extend(tracker.rotation_level_imu.ravel().tolist() + tracker.bias.tolist())
     yield from before(np.inf)
 
@@ -93,7 +95,7 @@ def _stretch(stamps: np.ndarray, rows: np.ndarray, recording: int) -> Stretch:
         imu[: end + 1],
         stride,
         quiet[:end].reshape(-1, stride).min(axis=1),
-        groups[1 : end + 1, :, _DOUBT].reshape(-1, stride * size, 2).sum(axis=1),
+        groups[1 : end + 1, :, _NOISE].reshape(-1, stride * size, 2).sum(axis=1),
         groups[: end + 1 : stride, 0, _ATTITUDE].reshape(-1, 3, 3),
         rows[-1, _BIAS],
     )

@@ -12,7 +12,7 @@ from gyronet_ros.training.displacement.examples import Examples
 RIDGE = 2e-3
 ARM_RIDGE = 1e-4  # Keeps the arm at zero along an axis that the vehicle never turns across.
 SIGNATURE_NOISE = 0.1  # 1 sigma of a band's log power, on top of its spread within a recording
-TEMPERATURE = 2.0  # Another flight on the same mounting rings less alike than the same flight.
+TEMPERATURE = 2.0  # Another flight on the same mounting vibrates less alike than the same flight.
 SAME_OFFSET = 0.2  # m
 MAX_WINDOWS = 3000  # of each recording
 
@@ -77,11 +77,11 @@ def _fit_law(drives: Sequence[_Drive], spec: WindowSpec) -> dict[str, np.ndarray
 
 
 def _fit_mountings(drives: Sequence[_Drive], offsets: np.ndarray) -> dict[str, np.ndarray]:
-    """A linear discriminant, which scores how much a window rings like each recording."""
+    """A linear discriminant, which scores how much a window vibrates like each recording."""
     means = np.array([drive.signatures.mean(axis=0) for drive in drives])
     scatter = np.vstack([drive.signatures - drive.signatures.mean(axis=0) for drive in drives])
     spread = scatter.T @ scatter / len(scatter) + SIGNATURE_NOISE**2 * np.eye(means.shape[1])
-    # Where two recordings differ although their offsets agree, the ringing says nothing.
+    # Where two recordings differ although their offsets agree, the vibration says nothing.
     alike = np.exp(-0.5 * ((offsets[:, None] - offsets) ** 2).sum(axis=2) / SAME_OFFSET**2)
     differences = means[:, None] - means
     spread += np.einsum("ab,abi,abj->ij", alike, differences, differences) / (2 * alike.sum())

@@ -9,7 +9,7 @@ from gyronet_ros.imu.tracker import BiasPrior
 from gyronet_ros.recordings.referenced import Referenced
 
 MIN_SIGMA = 5e-4  # rad/s: a few recordings agree better than the next one will.
-SIGMA_OF_ONE_RECORDING = 2e-3  # rad/s: one recording says nothing of another day.
+SIGMA_OF_ONE_RECORDING = 2e-3  # rad/s: one recording says nothing of the turn-on bias.
 SHIFT_SHRINKAGE = 0.2  # Pulls the shift to zero unless the rests are far calmer than the motion.
 MAX_REST_DEPARTURE = 0.01  # rad/s. More than that was a steady turn.
 

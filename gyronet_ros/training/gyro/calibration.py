@@ -23,7 +23,7 @@ def fit_calibration(
 ) -> tuple[LinearCalibration, np.ndarray]:
     """The calibration, and each recording's own offset.
 
-    Gauss-Newton with those offsets free, so that the day's bias doesn't bend the matrix.
+    Gauss-Newton with those offsets free, so that the turn-on bias doesn't bend the matrix.
     """
     count, (matrix, sigmas) = len(recordings), (np.eye(3), np.full(_SHARED, MATRIX_PRIOR))
     if start:

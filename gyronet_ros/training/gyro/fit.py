@@ -26,7 +26,9 @@ class GyroTraining(Settings):
     seed: int = number(0, 0, 2**31, "Seed of the weights, the crops and the noise")
     folds: int = number(3, 2, 20, "Parts of the data that are held out in turn")
     longest_span: float = number(32.0, 2.0, 600.0, "Longest turn that the calibration fits, s")
-    offset_share: float = number(1.0, 0.0, 1.0, "Share of the mean bias to expect on another day")
+    offset_share: float = number(
+        1.0, 0.0, 1.0, "Share of the mean bias to expect after a power cycle"
+    )
     steps: int = number(400, 1, 10**6, "Optimiser steps")
     batch: int = number(4, 1, 256, "Crops in a step")
     crop: int = number(2048, ABSOLUTE_SPAN, 2**16, "Samples in a crop")
@@ -110,7 +112,7 @@ class _Crops:
     def draw(self, random: np.random.Generator) -> list[Tensor]:
         settings, rows = self._settings, []
         noise = np.repeat([settings.gyro_noise, settings.accel_noise], 3)
-        # Recordings take turns: each is one example of the day's bias, however long it is.
+        # Recordings take turns: each is one example of the turn-on bias, however long it is.
         for index in np.resize(random.permutation(len(self._sources)), settings.batch):
             recording, starts, period = self._sources[index]
             start = random.choice(starts)

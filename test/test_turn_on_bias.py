@@ -41,7 +41,7 @@ def run(imu, **settings):
 
 
 @pytest.mark.parametrize("change", DAYS)
-def test_the_first_rest_mends_both_outputs(change):
+def test_the_first_rest_corrects_both_outputs(change):
     recording = on_another_day(change)
     cleaned = clean_series(recording.imu, load_gyro_model("demo"))
     assert aoe(recording, cleaned.tracked) < 2.5
@@ -49,7 +49,7 @@ def test_the_first_rest_mends_both_outputs(change):
     cleaner, batched = run(recording.imu)
     assert np.array_equal(batched, cleaned.clean)
     assert cleaner.recentred
-    assert not cleaner.doubt
+    assert not cleaner.warning
     offsets = batched - recording.imu.gyro @ load_gyro_model("demo").weights["calibration"].T
     assert np.abs(np.diff(offsets, axis=0)).max() < 1e-4
 
@@ -67,7 +67,7 @@ def test_for_openvins_imu_clean_stays_and_the_bias_left_is_told():
     recording = on_another_day(FAR_OFF)
     cleaner, clean = run(recording.imu, on_wrong_model="hold")
     assert np.array_equal(clean, run(recording.imu, on_wrong_model="ignore")[1])
-    told = float(re.search(r"imu/clean keeps (\S+) deg", cleaner.doubt)[1])
+    told = float(re.search(r"imu/clean keeps (\S+) deg", cleaner.warning)[1])
     assert told == pytest.approx(np.degrees(np.linalg.norm(FAR_OFF)), abs=0.15)
 
 
@@ -76,7 +76,7 @@ def test_after_the_start_imu_clean_is_never_moved():
     imu = in_a_row(on_another_day(FAR_OFF).imu[1400:2600], steady(8, usual + FAR_OFF, rate=200))
     cleaner, _ = run(imu)
     assert not cleaner.recentred
-    assert "imu/clean keeps" in cleaner.doubt
+    assert "imu/clean keeps" in cleaner.warning
 
 
 def turning(seconds, turn):
@@ -115,7 +115,7 @@ def test_a_wrong_model_is_withdrawn_without_a_jump_and_its_heading_taken_back():
     assert max(tilts[-1], headings[-1]) < 3
 
 
-def test_a_late_first_rest_still_mends_the_vertical():
+def test_a_late_first_rest_still_corrects_the_vertical():
     """By then gravity has shown the level axes' bias, so they are no surprise."""
     errors = replace(SensorErrors.none(), gyro_bias=DAYS[0], gyro_noise_density=1.7e-4)
     moving = simulate_flight(0, 150.0, 100.0, errors)[0][700:]
