@@ -32,4 +32,4 @@ lint: setup
 
 test: lint
 	.venv/bin/gyronet compile
-	.venv/bin/python -m pytest -n 2 --dist loadscope
+	.venv/bin/python -m pytest -n 2 --dist loadscope --no-loadscope-reorder

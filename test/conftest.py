@@ -8,6 +8,11 @@ os.environ["TQDM_DISABLE"] = "1"
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
+def pytest_collection_modifyitems(items):
+    """The longest first, so that both workers end together."""
+    items.sort(key=lambda item: "test_public" not in item.nodeid)
+
+
 @pytest.fixture(scope="session")
 def data():
     folder = Path(os.environ.get("GYRONET_DATA", ""))

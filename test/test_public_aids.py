@@ -5,7 +5,7 @@ from functools import cache
 import aided
 import numpy as np
 import pytest
-from test_public_data import aim_at, split
+from test_public_data import aim_at, load, split
 
 from gyronet_ros.ekf.geodesy import LocalPlane
 from gyronet_ros.ekf.odometer import Odometer
@@ -13,7 +13,9 @@ from gyronet_ros.ekf.reading import AidSource, RecordedAid
 from gyronet_ros.evaluation import outages
 from gyronet_ros.models.displacement import load_displacement_model
 from gyronet_ros.models.gyro import load_gyro_model
+from gyronet_ros.models.rolling import load_rolling_network
 from gyronet_ros.recordings.aids import read_aid
+from gyronet_ros.training.config import find_recordings
 
 
 def flights(data):
@@ -56,6 +58,15 @@ def test_help_never_harms_and_the_covariance_is_honest(data, model):
     ours, own, aside = np.mean([list(each.aided.values()) for each in found], axis=0)
     assert ours <= 1.1 * own
     assert aside < 2
+
+
+def test_wheeled_carries_a_car_on_after_10_s_of_an_aid(data):
+    pytest.importorskip("torch")
+    from gyronet_ros.evaluation.studies.wheeled import segment_errors
+
+    drives = map(load, find_recordings(["kitti/2011_09_30*"], data))
+    errors = [segment_errors(each, load_rolling_network("wheeled")) for each in drives]
+    aim_at(1.8, np.concatenate(errors).mean(), 1.9)
 
 
 @pytest.mark.parametrize(("model", "direction"), [("euroc", (0.8, 0, 0)), (None, (0, 0.8, 0))])

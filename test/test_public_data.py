@@ -8,6 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support import in_a_row, load_csv, odometer, run_odometry, stream, turned
 
+from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.errors import ModelError, RecordingError
 from gyronet_ros.evaluation import attitude_suite as suite
 from gyronet_ros.evaluation import gyro_evaluation as gyro
@@ -20,6 +21,7 @@ from gyronet_ros.imu.axes_check import MISTAKES
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.imu.stream import StreamGuard
+from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.recordings.formats import open_recording
 from gyronet_ros.recordings.referenced import Referenced, load_referenced
@@ -179,12 +181,42 @@ def test_a_bias_about_the_vertical_alone_costs_a_model_no_more_than_none(data):
     assert modelled <= min(plain, 2.5)
 
 
-@pytest.mark.parametrize(("name", "ate", "rte5"), [("euroc", 5.6, 1.25), ("pedestrian", 2.5, 0.55)])
-def test_the_odometry_figures(data, name, ate, rte5):
-    results = [
-        odometry.evaluate_odometry(x, odometer(name, name == "euroc"))
-        for x in split(name, "test", data)
+@cache
+def odometry_results(name, folder, data):
+    models = ModelChoice(name)
+    model = models.load_displacement() if models.offers_displacement else None
+    patterns = [each for each in load_config(name).test if each.startswith(folder)]
+    return [
+        odometry.evaluate_odometry(
+            load(path), Odometer(models.load_gyro(), model, rolling=models.load_rolling())
+        )
+        for path in find_recordings(patterns, data)
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "goal", "reached"),
+    [
+        ("pedestrian", "oxiod", 0.17, None),
+        ("pedestrian", "tyrex", 0.4, 0.43),
+        ("pedestrian", "advio", 0.3, 0.43),
+        ("wheeled", "fetch_robot", 0.5, None),
+        ("wheeled", "morpinet", 0.5, None),
+    ],
+)
+def test_the_error_over_5_s_as_a_share_of_standing_stills(data, name, folder, goal, reached):
+    results = odometry_results(name, folder, data)
+    means = mean_scores([result.scores for result in results])
+    assert np.mean([result.coverage[odometry.WRONG] for result in results]) <= 5
+    aim_at(goal, means[odometry.FILTER]["rte5"] / means[odometry.STILL]["rte5"], reached)
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "ate", "rte5"),
+    [("euroc", "euroc", 5.6, 1.25), ("pedestrian", "oxiod", 2.5, 0.55)],
+)
+def test_the_odometry_figures(data, name, folder, ate, rte5):
+    results = odometry_results(name, folder, data)
     each = mean_scores([result.scores for result in results])
     means = each[odometry.FILTER]
     assert means["ate"] <= ate

@@ -203,6 +203,12 @@ def test_the_benchmark_of_one_sample_runs(gyronet):
     assert "streamed, compiled" in gyronet("benchmark", "sample")
 
 
+def test_the_benchmark_of_the_commands_runs(gyronet):
+    assert re.search(
+        r"gyronet odometry +\| -?\d", gyronet("benchmark", "commands", "--seconds", 20)
+    )
+
+
 def test_remade_walks_stay_physical():
     """In a steady curve, the acceleration is the rate of turn times the velocity."""
     from gyronet_ros.displacement.windows import WindowSpec

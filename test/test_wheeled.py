@@ -7,10 +7,13 @@ from scipy.spatial.transform import Rotation
 from support import steady, tumbling
 from wheels import ASKEW, TOWN, Ride, car, robot, rolled
 
+from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.ekf.reading import AidSource, RecordedAid
 from gyronet_ros.ekf.rolling_network import features
+from gyronet_ros.evaluation import outages
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.samples import SECOND
+from gyronet_ros.models.rolling import load_rolling_network
 from gyronet_ros.training.displacement.errors import rms
 
 CAR = car()
@@ -106,6 +109,15 @@ def test_it_bridges_a_gnss_outage(rate, jitter):
     assert ride.odometer.journal.problems()[-1].endswith("it has stopped")
     first = np.searchsorted(ride.compared.truth.stamps, recording.imu.stamps[0] + 45 * SECOND)
     assert np.linalg.norm(ride.compared.span_errors()[first:], axis=1).max() < 3.0  # of 45 m
+
+
+def test_a_gnss_outage_is_scored_by_the_track_whatever_the_frames():
+    recording, turn = car(3 * TOWN[1:4]), Rotation.from_rotvec([0, 0, 2.0])
+    readings = [x._replace(values=turn.apply(x.values)) for x in fixes(recording, 5, jitter=0.02)]
+    odometer = Odometer(None, None, aids=[aid(readings)], rolling=load_rolling_network("wheeled"))
+    result = outages.evaluate_outages(recording, odometer)
+    frozen, *_, bridged = np.nanmean(result.errors[:, :, 2], axis=0)
+    assert max(bridged, np.nanmean(result.global_errors[:, 2])) < 0.05 * frozen
 
 
 def test_with_wheel_odometry_it_follows_the_wheels():

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import click
 import numpy as np
 
-from gyronet_ros.bench import offline
+from gyronet_ros.bench import commands, offline
 from gyronet_ros.bench.outage import Outage
 from gyronet_ros.cli.options import PATH, Input, references_option
 from gyronet_ros.ekf.geodesy import LocalPlane
@@ -22,7 +22,7 @@ from gyronet_ros.models.backends import DEVICES
 from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.recordings.aids import read_aid
 
-PARTS = ("sample", "offline", "nodes", "high-rate", "soak")
+PARTS = ("sample", "commands", "nodes", "offline", "high-rate", "soak")
 
 
 @click.command()
@@ -105,12 +105,16 @@ def demo(
 @click.option("--seconds", type=click.FloatRange(1, 86_400), help="Data in each measurement")
 @click.option("--device", type=click.Choice(DEVICES), default="cpu", help="For `sample`")
 def benchmark(parts: tuple[str, ...], model: str, seconds: float | None, device: str) -> None:
-    """Measure speed, as ratios within one run. Without a part: sample, offline and nodes."""
+    """Measure speed, as ratios within one run. Without a part: sample, commands and nodes."""
 
     def tables(part: str) -> Iterator[Table]:
         choice = ModelChoice(model)
         if part == "sample":
             yield offline.sample_table(model, device)
+        elif part == "commands":
+            choice.load_displacement()  # A wrong name is told here, and not by a subprocess.
+            yield commands.command_table(model, seconds or 600)
+            yield commands.tracker_table()
         elif part == "offline":
             hours = (seconds or 1200) / 3600
             yield offline.long_run_table(choice.load_gyro(), choice.load_displacement(), hours)

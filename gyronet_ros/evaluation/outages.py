@@ -42,6 +42,7 @@ class OutageResult:
     inside: np.ndarray  # (outages, LENGTHS): 1 if /odom's is within 3 sigma on each axis.
     aided: dict[str, float | None]
     series: ErrorSeries
+    global_errors: np.ndarray  # (outages, LENGTHS): of odometry/global, with fixes; else NaN.
 
 
 @dataclass
@@ -51,6 +52,7 @@ class _Outage:
     in_map: np.ndarray | None  # The global pose, if fixes give the heading.
     filters: list[Navigator]  # Coasting, and bridging; until the last length is over.
     ends: list[tuple[int, np.ndarray, np.ndarray]] = field(default_factory=list)
+    ends_in_map: list[np.ndarray | None] = field(default_factory=list)
 
     def follow(self, odometer: Odometer, stamp: int) -> None:
         coasting, bridging = self.filters
@@ -64,6 +66,7 @@ class _Outage:
         aid, turn = ekf.aiding.last_used(), ekf.frame.rotation
         spread = turn @ aid.covariance_since_anchor()[0] @ turn.T if aid else np.eye(3) * np.nan
         self.ends.append((stamp, np.array([np.zeros(3), held, *filtered]), spread.diagonal()))
+        self.ends_in_map.append(map_pose(ekf))
         if len(self.ends) == len(LENGTHS):
             self.filters = []
 
@@ -86,6 +89,16 @@ class _Outage:
                 errors[:, index] = np.linalg.norm(misses, axis=1)
                 inside[index] = (misses[-1] ** 2 <= 9 * variances).all()
         return errors, inside
+
+    def global_errors(self, reference: PoseSeries, map_turn: float) -> np.ndarray:
+        """Unlike /odom, that pose takes each correction at once."""
+        errors, turn = np.full(len(LENGTHS), np.nan), exp(np.array([0.0, 0.0, map_turn]))
+        truth, known = reference.at(np.array([self.stamp, *(end[0] for end in self.ends)]))
+        for index, end in enumerate(self.ends_in_map):
+            if self.in_map is not None and end is not None and known[0] and known[index + 1]:
+                way = truth.positions[index + 1] - truth.positions[0]
+                errors[index] = np.linalg.norm(turn @ (end - self.in_map)[:3] - way)
+        return errors
 
 
 def reference_aid(recording: Referenced) -> RecordedAid:
@@ -145,7 +158,10 @@ def evaluate_outages(recording: Referenced, odometer: Odometer) -> OutageResult:
     }
     errors, inside = map(np.array, zip(*scores, strict=True))
     series = ErrorSeries.of(stamps, numbers, reference, shaded)
-    return OutageResult(recording.name, ", ".join(names), errors, inside, aided_scores, series)
+    in_map = np.array([outage.global_errors(reference, map_turn) for outage in outages])
+    return OutageResult(
+        recording.name, ", ".join(names), errors, inside, aided_scores, series, in_map
+    )
 
 
 def pooled(results: Sequence[OutageResult]) -> dict[str, list[float | None]]:
@@ -163,8 +179,10 @@ def share_inside(results: Sequence[OutageResult]) -> list[float | None]:
 
 def outage_tables(results: Sequence[OutageResult]) -> list[Table]:
     inside = np.concatenate([result.inside for result in results])
+    in_map = _means(np.concatenate([result.global_errors for result in results]) ** 2)
     rows: dict[str, Sequence[float | str | None]] = {
         **pooled(results),
+        **({"/odometry/global": [x and x**0.5 for x in in_map]} if any(in_map) else {}),
         "/odom inside 3 sigma, %": [
             None if x is None else f"{x:.1f}" for x in share_inside(results)
         ],

@@ -63,6 +63,8 @@ class Table:
                     f"{self.path}, line {number}: {len(cells)} values, where line "
                     f"{self._first_line} has {self.width}"
                 )
+            elif self._separator == "," and '"' not in line:
+                yield number, [cells[column] for column in columns]
             else:
                 yield number, [cells[column].replace(",", ".") for column in columns]
         if problem:
@@ -118,7 +120,7 @@ class Table:
             cells = next(csv.reader([line], delimiter=self._separator, skipinitialspace=True))
         else:
             cells = line.split(self._separator)
-        cells = [cell.strip() for cell in cells]
+        cells = list(map(str.strip, cells))
         while cells and not cells[-1]:
             cells.pop()
         return cells
