@@ -9,7 +9,7 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 export DATA
 unexport PYTHONPATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: setup demo test lint
+.PHONY: test-nodes test-rest setup demo test lint
 
 setup: .venv/installed
 
@@ -32,4 +32,11 @@ lint: setup
 
 test: lint
 	.venv/bin/gyronet compile
-	.venv/bin/python -m pytest -n 2 --dist loadscope --no-loadscope-reorder
+	$(MAKE) --jobs 2 --keep-going --output-sync test-nodes test-rest
+
+# The nodes' tests mostly wait, but must never wait for a core.
+test-nodes:
+	.venv/bin/python -m pytest -p no:cacheprovider test/ros
+
+test-rest:
+	nice -n 15 .venv/bin/python -m pytest --ignore test/ros -n 2 --dist loadscope --no-loadscope-reorder

@@ -222,6 +222,12 @@ def test_the_odometry_figures(data, name, folder, ate, rte5):
     assert means["ate"] <= ate
     assert each[odometry.GLOBAL]["ate"] <= min(ate, 5.0)
     assert means["rte5"] <= rte5
+
+
+@pytest.mark.parametrize("name", ["euroc", "pedestrian"])
+def test_the_covariance_fits_the_errors_on_the_test_split(data, name):
+    folders = {pattern.partition("/")[0] for pattern in load_config(name).test}
+    results = [each for folder in folders for each in odometry_results(name, folder, data)]
     for key in results[0].coverage:
         share = np.mean([result.coverage[key] for result in results])
         if "1 sigma" in key:

@@ -11,6 +11,7 @@ from gyronet_ros.ekf.reading import AidSource, Kind, Reading
 from gyronet_ros.ekf.rolling_network import RollingNetwork
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.gyro.cleaner import ImuCleaner
+from gyronet_ros.imu.kalman import invert, observe_robustly
 from gyronet_ros.imu.plausibility import ExtraNoise
 from gyronet_ros.imu.rotations import length, quaternion
 from gyronet_ros.imu.samples import GRAVITY, SECOND
@@ -41,10 +42,12 @@ def rehearse_ekf(settings: EkfSettings, rolling: RollingNetwork | None) -> None:
         ekf.fuse(Displacement(accepted.stamp, np.zeros(3), np.eye(3), np.eye(3)))
         ekf.aid(0, Reading(accepted.stamp, Kind.POSE, np.eye(7)[6]))
     ekf.odometry()
+    invert(np.eye(3))  # Only motion calls for these two.
+    observe_robustly(np.eye(3), np.zeros(3), np.ones(3), 0.0, 1.0)
 
 
 def _rehearsal(seconds: float) -> Iterator[Accepted]:
-    """A rest at 50 Hz, with a doubtful sample, that ends in a gap."""
+    """A rest at 50 Hz, with a noisy sample, that ends in a gap."""
     guard, steps = StreamGuard(), round(50 * seconds)
     for step in (*range(steps), steps + 50, steps + 51):
         sample = np.array([0.0, 0.0, 0.0, 0.0, 0.0, GRAVITY])

@@ -20,7 +20,7 @@ POSE_NAMES = [
 ]
 ASL_POSE_COLUMNS = (1, 2, 3, 5, 6, 7, 4)  # It stores w first.
 TUM_POSE_COLUMNS = (1, 2, 3, 4, 5, 6, 7)
-_ATTITUDE_LINE, _POSE_LINE = "%d" + 7 * ",%.9f" + ",%d", " ".join(7 * ["%.9f"])
+_ATTITUDE_LINE = "%d" + 7 * ",%.9f" + ",%d"
 ATTITUDE_HEADER = "#timestamp [ns],qx,qy,qz,qw,sigma_x [rad],sigma_y [rad],sigma_z [rad],ok"
 ASL_IMU_HEADER = (
     "#timestamp [ns],w_RS_S_x [rad s^-1],w_RS_S_y [rad s^-1],w_RS_S_z [rad s^-1],"
@@ -68,7 +68,7 @@ def write_imu_csv(path: Path, samples: Iterable[tuple[int, np.ndarray]]) -> int:
 
 def write_tum(path: Path, poses: Iterable[tuple[int, np.ndarray]]) -> int:
     lines = (
-        f"{Decimal(stamp).scaleb(-9):f} " + _POSE_LINE % tuple(pose.tolist())
+        f"{Decimal(stamp).scaleb(-9):f}" + len(pose) * " %.9f" % tuple(pose.tolist())
         for stamp, pose in poses
     )
     return _write_lines(path, None, lines)
