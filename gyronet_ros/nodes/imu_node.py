@@ -96,6 +96,11 @@ class ImuNode(LoopNode):
         self._reported, self._reported_at = self._received, now
         self._latencies.clear()
 
+    def finish(self) -> None:
+        """A fast replay ends the launch while its last samples may still be queued."""
+        for queued, _ in waiting(self._input, INPUT.depth):
+            self._handle(queued)
+
     def _on_imu(self, data: bytes) -> None:
         behind, first = time.perf_counter() - self._heard_at < BUSY, self._stamp
         self._handle(data)

@@ -55,6 +55,9 @@ class LoopNode(Node):
     def tick(self) -> None:
         pass
 
+    def finish(self) -> None:
+        """Once it has been told to stop."""
+
     def declare(self, kind: type[SomeSettings], **defaults: Any) -> SomeSettings:
         """One read-only parameter for each of the settings."""
         values = {}
@@ -80,6 +83,7 @@ class LoopNode(Node):
             if (now := time.monotonic()) >= due[node]:
                 due[node] = now + 0.9 * TICK
                 node.tick()
+        self.finish()
 
 
 def run_nodes(create: Callable[[], Sequence[LoopNode]]) -> None:

@@ -1,5 +1,7 @@
 """`odometry_node`: the three nodes in one process."""
 
+import signal
+
 import numpy as np
 import pytest
 from aided import FLIGHT, run, vio, without
@@ -11,6 +13,7 @@ from support import flight, run_odometry
 from test_aided_nodes import sent
 
 from gyronet_ros.bench.harness import Harness
+from gyronet_ros.nodes import wire
 
 IMU = flight(0, 30.0).imu[:2200]
 
@@ -53,6 +56,16 @@ def test_resetting_displacement_node_leaves_the_filter_running(harness):
     rig.play(IMU[800:1400])
     assert len(rig.odom.data) == 900
     assert np.diff(rig.displacements.stamps()).max() > 2e9
+
+
+def test_what_is_queued_at_the_end_still_comes_out(harness):
+    rig = Rig(harness, TOGETHER)
+    messages = ((0.0002, wire.bare_imu(t, b"imu", list(x))) for t, x in IMU[:1500])
+    harness.feed(rig.publisher, messages)
+    harness.idle(0.05)
+    rig.nodes["odometry_node"].popen.send_signal(signal.SIGINT)
+    harness.wait(lambda: rig.nodes["odometry_node"].popen.poll() is not None, "its end")
+    assert len(rig.odom.data) == 1000
 
 
 def test_with_an_aid_and_no_model_there_is_no_displacement_node(harness):
