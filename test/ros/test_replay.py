@@ -34,9 +34,13 @@ def ros_1_bag(folder):
     ).write()
 
 
-@pytest.mark.parametrize("write", [asl_folder, ros_1_bag])
-def test_replay_waits_and_then_plays_everything(harness, write, tmp_path):
-    node = harness.start("replay_node", {"recording": str(write(tmp_path)), "rate": 2})
+@pytest.mark.parametrize(
+    ("write", "executor"), [(asl_folder, "auto"), (ros_1_bag, "single_threaded")]
+)
+def test_replay_waits_and_then_plays_everything(harness, write, executor, tmp_path):
+    node = harness.start(
+        "replay_node", {"recording": str(write(tmp_path)), "rate": 2, "executor": executor}
+    )
     topics = {Image: "cam0/image_raw", PoseStamped: "ground_truth", Clock: "/clock"}
     images, poses, clock = (harness.record(*each) for each in topics.items())
     harness.wait(lambda: "waiting for subscribers" in node.output(), "it to wait")
