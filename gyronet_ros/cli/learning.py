@@ -126,8 +126,8 @@ def _gyro_fits(choice: ModelChoice, recordings: list[Referenced]) -> bool:
     """A gyro part belongs to one physical IMU."""
     if not (model := choice.load_gyro()):
         return False
-    if fits := all(is_own_imu(each.imu, model) for each in recordings):
-        return fits
+    if all(is_own_imu(each.imu, model) for each in recordings):
+        return True
     logger.info("the gyro part of %s is another IMU's, and is left out", choice.model)
     return False
 

@@ -38,11 +38,16 @@ class Speeds(NamedTuple):
 
     def at(self, stamps: np.ndarray) -> np.ndarray:
         """NaN outside them, and in their gaps."""
-        own, wanted = (self.stamps - self.stamps[0]) / SECOND, (stamps - self.stamps[0]) / SECOND
-        steps = np.diff(own)
-        gap = np.interp(wanted, own[:-1], np.arange(len(steps))).astype(int)
-        whole = steps[gap] <= MAX_GAP_PERIODS * np.median(steps)
+        own, wanted, whole = placed_among(self.stamps, stamps)
         return np.where(whole, np.interp(wanted, own, self.values, np.nan, np.nan), np.nan)
+
+
+def placed_among(own: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Both as s since the first of `own`; and whether each wanted one is clear of its gaps."""
+    own, wanted = (own - own[0]) / SECOND, (wanted - own[0]) / SECOND
+    steps = np.diff(own)
+    step = np.interp(wanted, own[:-1], np.arange(len(steps))).astype(int)
+    return own, wanted, steps[step] <= MAX_GAP_PERIODS * np.median(steps)
 
 
 class Drive(NamedTuple):

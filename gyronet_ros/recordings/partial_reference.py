@@ -14,10 +14,10 @@ from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.ekf.reading import AidSource, Kind, Reading, RecordedAid
 from gyronet_ros.ekf.rolling_network import RollingNetwork
 from gyronet_ros.errors import RecordingError
-from gyronet_ros.imu.poses import MAX_GAP_PERIODS, PoseSeries
+from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import SECOND, ImuSeries
 from gyronet_ros.imu.stream import StreamGuard
-from gyronet_ros.recordings.driving import Speeds, drive
+from gyronet_ros.recordings.driving import Speeds, drive, placed_among
 
 logger = logging.getLogger(__name__)
 
@@ -34,10 +34,9 @@ class Positions(NamedTuple):
 
     def at(self, stamps: np.ndarray) -> np.ndarray:
         """NaN outside them, and in their gaps."""
-        own, wanted = (self.stamps - self.stamps[0]) / SECOND, (stamps - self.stamps[0]) / SECOND
-        steps, found = np.diff(own), CubicSpline(own, self.values, extrapolate=False)(wanted)
-        gap = np.interp(wanted, own[:-1], np.arange(len(steps))).astype(int)
-        found[steps[gap] > MAX_GAP_PERIODS * np.median(steps)] = np.nan
+        own, wanted, whole = placed_among(self.stamps, stamps)
+        found = CubicSpline(own, self.values, extrapolate=False)(wanted)
+        found[~whole] = np.nan
         return np.asarray(found)
 
 
