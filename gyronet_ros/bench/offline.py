@@ -24,17 +24,14 @@ from gyronet_ros.models.store import GYRO, TORCHSCRIPT, open_part
 from gyronet_ros.recordings.simulator import FIRST_STAMP, simulate_flight
 
 RATE = 200.0  # Hz
-LAP = 60.0  # s
+LAP = 120.0  # s
 AID_RATE, AIDED_FOR, OUTAGE = 20.0, 40 * SECOND, 10 * SECOND
 WARMING = np.array([0.002, -0.003, 0.002])  # rad/s that the bias drifts by, and back, in 2 hours
 
 
 def endless_flight(rate: float) -> Iterator[tuple[int, np.ndarray]]:
-    """A simulated flight, forward and then in reverse, again and again."""
-    forward = simulate_flight(0, LAP, rate)[0].samples
-    rest = forward[: round(2 * rate), :3].mean(axis=0)
-    # In reverse the rates change sign, but not their bias.
-    lap = np.vstack([forward, np.hstack([2 * rest - forward[::-1, :3], forward[::-1, 3:]])])
+    """A simulated round trip, again and again."""
+    lap = simulate_flight(0, LAP, rate, round_trip=True)[0].samples
     return (
         (FIRST_STAMP + round(index * SECOND / rate), lap[index % len(lap)]) for index in count()
     )
@@ -42,9 +39,8 @@ def endless_flight(rate: float) -> Iterator[tuple[int, np.ndarray]]:
 
 def endless_poses(rate: float) -> Iterator[np.ndarray]:
     """The true pose at each sample of `endless_flight`."""
-    truth = simulate_flight(0, LAP, rate)[1]
-    forward = np.hstack([truth.positions, truth.quaternions])
-    return cycle(np.vstack([forward, forward[::-1]]))
+    truth = simulate_flight(0, LAP, rate, round_trip=True)[1]
+    return cycle(np.hstack([truth.positions, truth.quaternions]))
 
 
 def has_aid(stamp: int) -> bool:

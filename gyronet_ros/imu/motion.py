@@ -30,6 +30,11 @@ LEAN_NOISE = 0.5  # Drag differs from one multirotor to the next.
 # (rad/s)^2 about the level axes. A platform that tilts this much is no car, and what looks like
 # its slow acceleration is rather the sensors' error.
 TILTING = 0.01
+# Nor can it keep up more than this, in (m/s^2)^2: in the slowest band, and below the one before.
+# What remains is a slip of the tilt: turning that the gyro missed or made up.
+SLOWEST_POWER, LASTING_POWER = 0.1, 0.01
+SLIP_MEMORY, SLIP_TIME = 5.0, 5.0  # s in which that power falls; in which the tilt walks so far
+UNSEEN_SLIP = 6.0  # The tilt's variance over what has shown of it: the low-passes lag.
 LEVEL = 0.002  # One that tilts less than this accelerates without leaning.
 
 
@@ -43,6 +48,12 @@ class Motion(NamedTuple):
     rotation: np.ndarray  # (3, 3): the attitude at the last block's end
     forces: np.ndarray  # (4, 4): the force on the IMU's axes after each low-pass, and its weight
     lean_power: np.ndarray  # (1,): its mean square
+    lasting: np.ndarray  # (2,): the level power after three low-passes, and what of it is a slip
+
+    @property
+    def slip(self) -> float:
+        """The variance of a tilt that the filter has yet to take back, in rad^2."""
+        return UNSEEN_SLIP * float(self.lasting[1]) / GRAVITY**2
 
     @property
     def unsettled(self) -> float:
@@ -75,6 +86,7 @@ class Motion(NamedTuple):
             rotation.copy(),
             forces,
             lean_power,
+            np.zeros(2),
         )
 
 
@@ -94,7 +106,7 @@ def observe_motion(
     turned_by: np.ndarray,
     age: float,
 ) -> np.ndarray:
-    """The squared noise densities of position, velocity and acceleration, each by axis.
+    """The squared noise densities of position, velocity, acceleration and attitude, each by axis.
 
     `estimate` must owe nothing to a model. A wrong one's drift would pass for acceleration, and so
     hide the evidence against it. `turned_by` is the estimate that the attitude has followed.
@@ -117,6 +129,7 @@ def observe_motion(
     acceleration[1] -= GRAVITY * estimate[0]
     acceleration[2] -= GRAVITY * (1.0 + estimate[ACCEL_SCALE])
     _observe_bands(motion, acceleration, duration, age)
+    _observe_slip(motion, duration)
 
     force = np.array((0.0, 0.0, 0.0, 1.0))
     add(force[:3], block.measured[4:], 1.0 / duration)
@@ -126,7 +139,7 @@ def observe_motion(
         add(motion.forces[band], force, gain)
         force = motion.forces[band]
 
-    noise, powers = np.empty((3, 3)), motion.powers
+    noise, powers = np.empty((4, 3)), motion.powers
     like_a_car = 1.0 / (1.0 + motion.rate_powers[0] / TILTING)
     for axis in range(3):
         noise[0, axis] = POSITION_NOISE[0] + POSITION_NOISE[1] * powers[0, axis]
@@ -135,6 +148,7 @@ def observe_motion(
         slow = ACCELERATION_NOISE[1] + ACCELERATION_NOISE[2] * like_a_car
         noise[2, axis] = ACCELERATION_NOISE[0] + slow * powers[3, axis]
         noise[2, axis] += LEAN_NOISE * motion.lean_power[0] * estimate[THRUST] ** 2 * (axis < 2)
+        noise[3, axis] = motion.lasting[1] / GRAVITY**2 / SLIP_TIME * (axis < 2)
     return noise
 
 
@@ -189,3 +203,14 @@ def _observe_bands(motion: Motion, acceleration: np.ndarray, duration: float, ag
         for axis in range(3):
             change = (level if axis < 2 else vertical) - powers[axis]
             powers[axis] += change * min(1.0, duration / (ATTACK if change > 0 else RELEASES[band]))
+
+
+@compiled
+def _observe_slip(motion: Motion, duration: float) -> None:
+    """Taken for acceleration, a wrong tilt would excuse itself, and stay for minutes."""
+    allowance = 1.0 + (TILTING / (motion.rate_powers[0] + 1e-9)) ** 2
+    for axis in range(2):
+        motion.powers[-1, axis] = min(motion.powers[-1, axis], SLOWEST_POWER * allowance)
+    change = 0.5 * length(motion.smoothed[2, :2]) ** 2 - motion.lasting[0]
+    motion.lasting[0] += change * min(1.0, duration / (ATTACK if change > 0 else SLIP_MEMORY))
+    motion.lasting[1] = max(motion.lasting[0] - LASTING_POWER * allowance, 0.0)

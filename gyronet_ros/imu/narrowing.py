@@ -6,7 +6,6 @@ import numpy as np
 
 from gyronet_ros.imu import grades
 from gyronet_ros.imu.grades import ModelFit, SensorPrior
-from gyronet_ros.imu.moving_start import MovingStart
 from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, GYRO_BIAS, THRUST
 
@@ -48,7 +47,7 @@ class Narrowing:
         self._usual_up += (up - self._usual_up) * duration / min(self._age, UP_MEMORY)
         self._tumbled |= length(self._usual_up) < UPRIGHT
 
-    def narrow(self, mean: np.ndarray, covariance: np.ndarray, start: MovingStart) -> Narrowed:
+    def narrow(self, mean: np.ndarray, covariance: np.ndarray, rested: bool) -> Narrowed:
         estimate, spread = mean[:ESTIMATED].copy(), covariance[:ESTIMATED, :ESTIMATED].copy()
         foreign = self.model_fit is ModelFit.ANOTHER_IMU
         grades.narrow(estimate, spread, self._any_accelerometer if foreign else self._accelerometer)
@@ -63,10 +62,8 @@ class Narrowing:
             self.model_fit = grades.model_fit(self.model_fit, chances)
         else:
             model_free[:] = estimate
-        for axis in (ATTITUDE, ATTITUDE + 1):
-            spread[axis, axis] += start.tilt_variance
         applied = modelled and self.model_fit is ModelFit.APPLIED
-        if mean[THRUST] > MULTIROTOR and not (start.rested or applied):
+        if mean[THRUST] > MULTIROTOR and not (rested or applied):
             vertical = self._usual_up @ estimate[GYRO_BIAS : GYRO_BIAS + 3]
             spread[ATTITUDE + 2, ATTITUDE + 2] += (FEIGNED * vertical * self._age) ** 2
         return Narrowed(estimate, spread, model_free, sum(chances[grades.TURNING]))

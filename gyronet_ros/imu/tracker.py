@@ -7,6 +7,7 @@ import numpy as np
 
 from gyronet_ros.imu import feedback, grades, rest, tracker_filter, vibration
 from gyronet_ros.imu.bias_drift import BiasDrift
+from gyronet_ros.imu.fading import HEADING, Fading
 from gyronet_ros.imu.grades import ModelFit, SensorPrior
 from gyronet_ros.imu.kalman import forget, place, widen
 from gyronet_ros.imu.motion import Motion, first_agitation, follow_estimate, observe_motion
@@ -97,7 +98,7 @@ class AttitudeTracker:
     @property
     def heading_correction(self) -> tuple[float, float]:
         """The turn about the vertical from `rotation_level_imu` to the world, and its variance."""
-        return float(self._estimate[ATTITUDE + 2]), float(self._spread[ATTITUDE + 2, ATTITUDE + 2])
+        return float(self._estimate[HEADING]), float(self._spread[HEADING, HEADING])
 
     @property
     def bias_covariance(self) -> np.ndarray:
@@ -189,6 +190,7 @@ class AttitudeTracker:
         self._shaking, self._vibration = 0.0, self._usual_vibration
         if self._prior:
             self._mean[VIBRATION_SHIFT : VIBRATION_SHIFT + 3] = self._prior.vibration_shift
+        self._fading = Fading(self._mean, self._covariance)
         self._drift = BiasDrift(self._settings.gyro_random_walk)
         self._rest = RestUpdate(self._settings.slowest_turn, self._settings.gyro_noise_density)
         self._age, self._resting_turn, self._moving_start = 0.0, 0.0, MovingStart()
@@ -269,6 +271,7 @@ class AttitudeTracker:
         self._quiet = False
         if not self.window.quiet:
             self._rest.skip(duration)
+            self._fading.follow(self._mean, self._covariance, self._estimate, duration)
             return
         unsettled = self._motion.unsettled
         noise = self._settings.gyro_noise_density
@@ -278,8 +281,11 @@ class AttitudeTracker:
         )
 
     def _narrow(self) -> None:
-        narrowed = self._narrowing.narrow(self._mean, self._covariance, self._moving_start)
+        narrowed = self._narrowing.narrow(self._mean, self._covariance, self._moving_start.rested)
         self._estimate, self._spread, self._model_free, turning = narrowed
+        self._spread[HEADING, HEADING] = self._fading.heading_variance(self._spread)
+        for axis in (ATTITUDE, ATTITUDE + 1):
+            self._spread[axis, axis] += self._moving_start.tilt_variance + self._motion.slip
         self.at_rest = self._quiet and turning < 0.5
         self._resting_turn = self._estimate[RESTING_TURN] / turning if turning > 0.2 else 0.0
 

@@ -95,6 +95,12 @@ def predict(
     driven[VELOCITY + 2] -= weight
     _couple(effects, driven, VELOCITY, ATTITUDE + 1, weight)
     _couple(effects, driven, VELOCITY + 1, ATTITUDE, -weight)
+    # Without this, a lean would seem to tell the accelerometer's bias from a tilt.
+    for axis in range(2):
+        level = block.force[axis]
+        for other in range(3):
+            level -= block.rotation[axis, other] * estimate[ACCEL_BIAS + other]
+        _couple(effects, driven, VELOCITY + 2, ATTITUDE + 1 - axis, level if axis else -level)
     for axis in range(3):
         _couple(effects, driven, POSITION + axis, VELOCITY + axis, duration)
     _transform(mean, covariance, effects)
@@ -147,6 +153,7 @@ def add_noise(
     for axis in range(3):
         covariance[POSITION + axis, POSITION + axis] += path[1, axis] * duration
         covariance[VELOCITY + axis, VELOCITY + axis] += path[2, axis] * duration
+        covariance[ATTITUDE + axis, ATTITUDE + axis] += path[3, axis] * duration
 
 
 @compiled

@@ -11,9 +11,9 @@ ACCEL_SCALE = 22  # The share by which gravity reads too high.
 # Motion that goes with the IMU's turns, and would otherwise pass for a sensor's error.
 BODY_VELOCITY = 23  # m/s along the IMU's axes: a car or a walker in a curve
 THRUST = 26  # 1 for a multirotor, which accelerates where it leans
-ESTIMATED = 27
-# The rest stay inside the filter.
 VIBRATION_SHIFT = 27  # rad/s by which shaking moves the gyro's bias
+ESTIMATED = 30
+# The rest stay inside the filter.
 VELOCITY = 30  # m/s, of the IMU against the platform's slow path
 POSITION = 33  # m, likewise
 LEVER_ARM = 36  # m, from the point that the IMU swings about

@@ -9,7 +9,7 @@ from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
 
 FIRST_STAMP = 1_700_000_000 * SECOND
-REST = 4.0  # s on the ground before take-off
+REST, SPEEDING_UP = 4.0, 3.0  # s on the ground before take-off, and s after it
 ROTOR_DRAG = 0.4  # 1/s. It tilts the vehicle by its speed, which is what makes speed learnable.
 _STEP = 1e-3  # s, for numerical derivatives
 
@@ -39,17 +39,17 @@ class SensorErrors:
 class _Flight:
     """Position and heading as sums of sines; the attitude follows from the thrust they need."""
 
-    def __init__(self, random: np.random.Generator) -> None:
+    def __init__(self, random: np.random.Generator, turns_back: float) -> None:
+        self._turns_back = turns_back  # s after take-off. As long again, and it has landed.
         self._frequencies = random.uniform(0.12, 1.3, (4, 6))  # rad/s; rows are x, y, z, heading
         speeds = np.array([[0.55], [0.55], [0.12], [0.22]])
         self._amplitudes = speeds * random.uniform(0.5, 1.2, (4, 6)) / self._frequencies
         self._phases = random.uniform(0, 2 * np.pi, (4, 6))
 
     def path(self, seconds: np.ndarray) -> np.ndarray:
-        # A clock that speeds up smoothly from standstill keeps every derivative continuous.
-        ramp = np.clip((seconds - REST) / 3.0, 0.0, 1.0)
-        clock = 3.0 * ramp**5 * (7 - 14 * ramp + 10 * ramp**2 - 2.5 * ramp**3)
-        clock = clock + np.maximum(seconds - REST - 3.0, 0.0)
+        flown = seconds - REST
+        clock = _speeding_up(flown) - 2 * _speeding_up(flown - self._turns_back)
+        clock += _speeding_up(flown - 2 * self._turns_back)
         waves = np.sin(self._frequencies * clock[:, None, None] + self._phases)
         return (self._amplitudes * (waves - np.sin(self._phases))).sum(axis=2)
 
@@ -64,19 +64,32 @@ class _Flight:
         return Rotation.from_quat(tilt) * Rotation.from_rotvec(now[:, 3:] * [0, 0, 1]), force
 
 
+def _speeding_up(seconds: np.ndarray) -> np.ndarray:
+    """A clock that starts smoothly from standstill, so that every derivative is continuous."""
+    ramp = np.clip(seconds / SPEEDING_UP, 0.0, 1.0)
+    clock = SPEEDING_UP * ramp**5 * (7 - 14 * ramp + 10 * ramp**2 - 2.5 * ramp**3)
+    return np.asarray(clock + np.maximum(seconds - SPEEDING_UP, 0.0))
+
+
 def simulate_flight(
-    seed: int, duration: float = 60.0, rate: float = 200.0, errors: SensorErrors | None = None
+    seed: int,
+    duration: float = 60.0,
+    rate: float = 200.0,
+    errors: SensorErrors | None = None,
+    round_trip: bool = False,
 ) -> tuple[ImuSeries, PoseSeries]:
+    """A round trip ends at rest where it began, so it can be repeated."""
     errors = errors or SensorErrors()
     random = np.random.default_rng(seed)
-    flight = _Flight(random)
+    flight = _Flight(random, (duration - SPEEDING_UP) / 2 - REST if round_trip else np.inf)
     offsets = np.round(np.arange(round(duration * rate)) * SECOND / rate).astype(np.int64)
     seconds = offsets / SECOND
     attitude, force = flight.motion(seconds)
     turn = flight.motion(seconds - _STEP)[0].inv() * flight.motion(seconds + _STEP)[0]
 
     # Each flight's rotors shake differently, and shaking shifts a MEMS gyro's bias.
-    shaking = random.uniform(0.4, 1.4) * (seconds > REST - 1.0)[:, None]
+    airborne = np.minimum(seconds, duration - seconds) if round_trip else seconds
+    shaking = random.uniform(0.4, 1.4) * (airborne > REST - 1.0)[:, None]
     gyro = turn.as_rotvec() / (2 * _STEP) @ errors.gyro_scale.T
     gyro += random.normal(errors.gyro_bias, errors.gyro_bias_spread)
     gyro += shaking**2 * errors.rectification
