@@ -7,15 +7,12 @@ import numpy as np
 from gyronet_ros.imu import grades
 from gyronet_ros.imu.grades import ModelFit, SensorPrior
 from gyronet_ros.imu.rotations import length
-from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, GYRO_BIAS, THRUST
+from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, THRUST
 
 UPRIGHT, UP_MEMORY = 0.99, 20.0  # The length of up's mean in the IMU's frame, over this many s.
 MULTIROTOR = 0.3  # of THRUST
 # A cheap gyro's scale differs between left and right by this share, which no planar motion shows.
 ASYMMETRY = 0.015
-# A multirotor that flies loops feigns a bias about the vertical. Until a rest, this share of the
-# one that is found may be that, 1 sigma.
-FEIGNED = 0.5
 
 
 class Narrowed(NamedTuple):
@@ -47,7 +44,7 @@ class Narrowing:
         self._usual_up += (up - self._usual_up) * duration / min(self._age, UP_MEMORY)
         self._tumbled |= length(self._usual_up) < UPRIGHT
 
-    def narrow(self, mean: np.ndarray, covariance: np.ndarray, rested: bool) -> Narrowed:
+    def narrow(self, mean: np.ndarray, covariance: np.ndarray) -> Narrowed:
         estimate, spread = mean[:ESTIMATED].copy(), covariance[:ESTIMATED, :ESTIMATED].copy()
         foreign = self.model_fit is ModelFit.ANOTHER_IMU
         grades.narrow(estimate, spread, self._any_accelerometer if foreign else self._accelerometer)
@@ -62,10 +59,6 @@ class Narrowing:
             self.model_fit = grades.model_fit(self.model_fit, chances)
         else:
             model_free[:] = estimate
-        applied = modelled and self.model_fit is ModelFit.APPLIED
-        if mean[THRUST] > MULTIROTOR and not (rested or applied):
-            vertical = self._usual_up @ estimate[GYRO_BIAS : GYRO_BIAS + 3]
-            spread[ATTITUDE + 2, ATTITUDE + 2] += (FEIGNED * vertical * self._age) ** 2
         return Narrowed(estimate, spread, model_free, sum(chances[grades.TURNING]))
 
     def _matrix_grades(self, thrust: float) -> grades.Grades:

@@ -11,7 +11,7 @@ from gyronet_ros.imu.fading import HEADING, Fading
 from gyronet_ros.imu.grades import ModelFit, SensorPrior
 from gyronet_ros.imu.kalman import forget, place, widen
 from gyronet_ros.imu.motion import Motion, first_agitation, follow_estimate, observe_motion
-from gyronet_ros.imu.moving_start import MovingStart
+from gyronet_ros.imu.moving_start import MovingStart, allow_for_bend
 from gyronet_ros.imu.narrowing import Narrowing
 from gyronet_ros.imu.preintegration import Block, correct_rate, integrate
 from gyronet_ros.imu.rest_update import RestUpdate
@@ -244,6 +244,8 @@ class AttitudeTracker:
         if agitation := first and first_agitation(block):
             self._motion.powers[:3] += agitation * np.array(AGITATED_BANDS)[:, None]
             widen(covariance, VELOCITY, agitation * AGITATED_FOR**2)
+        if first:
+            allow_for_bend(covariance, block, rotation)
         path = observe_motion(self._motion, block, rotation, self._model_free, self._estimate, age)
         before, self._vibration = self._vibration, vibration.level(self._shaking)
         shaken = self._vibration - before
@@ -281,7 +283,7 @@ class AttitudeTracker:
         )
 
     def _narrow(self) -> None:
-        narrowed = self._narrowing.narrow(self._mean, self._covariance, self._moving_start.rested)
+        narrowed = self._narrowing.narrow(self._mean, self._covariance)
         self._estimate, self._spread, self._model_free, turning = narrowed
         self._spread[HEADING, HEADING] = self._fading.heading_variance(self._spread)
         for axis in (ATTITUDE, ATTITUDE + 1):

@@ -172,12 +172,14 @@ def observe_path(
 def observe_first_force(
     mean: np.ndarray, covariance: np.ndarray, block: Block, agitation: float
 ) -> None:
-    """With nothing else to go by, the force is gravity."""
+    """With nothing else to go by, the force is gravity, and what a bend adds."""
     duration = block.measured[0]
     for axis in range(2):
         row = np.zeros(STATES)
         row[ATTITUDE + 1 - axis] = GRAVITY if axis else -GRAVITY
         add(row[ACCEL_BIAS : ACCEL_BIAS + 3], block.rotation[axis], 1.0 / duration)
+        turned = block.rotated_rate[2] / duration**2 * (1.0 if axis else -1.0)
+        add(row[BODY_VELOCITY : BODY_VELOCITY + 3], block.rotation[1 - axis], turned)
         observe(
             covariance, mean, row, block.force[axis] / duration, FIRST_ACCELERATION**2 + agitation
         )
