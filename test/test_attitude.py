@@ -28,6 +28,12 @@ class Result(NamedTuple):
         return tilt | (self.heading > 3 * self.heading_sigma + 2)
 
 
+def driving(speeds, yaw_rates):
+    velocities = speeds * np.exp(1j * np.cumsum(yaw_rates) / 100)
+    pushes = np.gradient(velocities) * 100
+    return moving(np.outer(yaw_rates, [0, 0, 1]), np.c_[pushes.real, pushes.imag, 0 * speeds])
+
+
 @pytest.fixture
 def attitude(gyronet, tmp_path):
     def run(recording, samples=None, *options):
@@ -108,6 +114,36 @@ def test_a_car_that_is_braking_at_the_start_finds_its_tilt(attitude):
     result = attitude(moving(np.zeros((6000, 3)), np.outer(-braking, [1, 0, 0])))
     assert not result.beyond.any()
     assert result.tilt[-1] < 2
+
+
+@pytest.mark.parametrize("yaw_rate", [0.03, 0.1, 0.2, 0.45])
+def test_a_car_that_starts_in_a_bend_finds_its_attitude(attitude, yaw_rate):
+    """So smooth a bend passes for rest, if it is gentle, until the straight overrules it."""
+    times = np.arange(6000) / 100
+    result = attitude(driving(np.full(6000, 9.0), yaw_rate * np.clip((6 - times) / 2, 0, 1)))
+    assert not result.beyond[3000:].any()
+    assert result.tilt[3000:].max() < 2
+    assert result.heading[3000:].max() < 5
+
+
+def test_a_mirrored_heading_shows_on_a_car_that_slows_for_its_bends(attitude):
+    times = np.arange(12000) / 100
+    bends = np.clip(2 * np.cos(times / 2.5) - 1, 0, 1) * np.sign(np.cos(times / 5))
+    recording = driving(9 - 4 * np.cos(times / 2.5 - 0.3), 0.45 * bends)
+    assert attitude(recording).ok[1000:].all()
+    result = attitude(recording, recording.imu.samples * [1, 1, -1, 1, 1, 1])
+    assert "z axis seems to be negated" in result.said
+    assert not result.ok[3000:].any()
+
+
+@pytest.mark.parametrize("recording", [tumbling(70.0), flight(3, 70.0, 100.0)], ids=["hand", "air"])
+def test_a_tilt_that_the_gyro_made_up_is_taken_back(attitude, recording):
+    samples = recording.imu.samples.copy()
+    samples[3000:3030, 0] += np.radians(15) / 0.3
+    result = attitude(recording, samples)
+    assert result.tilt[3050] > 10
+    assert not result.beyond[3600:].any()
+    assert result.tilt[5500:].max() < 4
 
 
 @pytest.mark.parametrize(

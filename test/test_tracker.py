@@ -7,6 +7,7 @@ from gyronet_ros.evaluation.attitude_metrics import aoe
 from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
+from gyronet_ros.recordings.simulator import SensorErrors, simulate_flight
 
 BIAS = np.array([0.004, -0.007, 0.003])
 
@@ -72,3 +73,17 @@ def test_large_turns_show_the_gyros_scale():
     scaled = recording.imu.with_gyro(recording.imu.gyro * [0.95, 1.08, 1.02])
     misses = (clean_series(scaled, None).tracked - recording.imu.gyro)[-2000:]
     assert np.abs(misses).max() < 0.012
+
+
+def test_hours_of_the_same_flight_teach_nothing_false():
+    lap, truth = simulate_flight(0, 120.0, 20.0, SensorErrors(vibration=0.0), round_trip=True)
+    tracker, rotations = AttitudeTracker(), []
+    for accepted in stream(in_a_row(*[lap] * 60)):
+        tracker.update(accepted)
+        rotations.append(tracker.rotation_level_imu[2].copy())
+    ups = np.reshape(rotations, (60, -1, 3)) - truth.rotations.as_matrix()[:, 2]
+    tilts = np.sqrt(np.mean(ups**2, axis=(1, 2)))
+    assert tilts[-1] < 1.1 * tilts[1]
+    assert tracker.at_rest
+    np.testing.assert_allclose(tracker.bias, lap.gyro[:50].mean(axis=0), atol=5e-4)
+    assert abs(tracker.accel_scale - 1) < 0.02

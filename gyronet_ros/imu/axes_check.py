@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from gyronet_ros.imu.bend_check import BendCheck, vertical_axis
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.kalman import add
 from gyronet_ros.imu.velocity_fit import fit_velocity
@@ -11,7 +12,8 @@ from gyronet_ros.imu.velocity_fit import fit_velocity
 ROW = 0.05  # s of samples
 WINDOW, JUDGED_EVERY = 300, 48  # rows
 # A cumulative test on the log of the misfit: what a window may gain by chance, and the alarm.
-CHANCE, CONVINCING = 0.5, 5.0
+CHANCE, CONVINCING = 1.0, 5.0
+BEND_WEIGHT, BEND_CHANCE = 0.1, 1.0  # Likewise for BendCheck's gain at each judgement.
 UPRIGHT = 0.015  # rad: smaller tilts may be a misalignment's, and a wrong sign may undo that.
 
 # How the gyro may be wrong, and the matrix that would correct it.
@@ -43,11 +45,12 @@ class AxesCheck:
         self.rows = np.zeros((JUDGED_EVERY + 1, 7))  # For `gather`.
         self._window = self.rows[:0]
         self._evidence = np.zeros(len(MISTAKES))
+        self._bends: BendCheck | None = None
         self.mistake = ""  # It stays while the IMU rests, which would hide it.
 
     def restart(self) -> None:
         """After samples that were lost, clipped or frozen."""
-        self.rows[:], self._window = 0.0, self.rows[:0]
+        self.rows[:], self._window, self._bends = 0.0, self.rows[:0], None
 
     def judge(self) -> None:
         """Once `gather` has filled `rows`."""
@@ -56,25 +59,30 @@ class AxesCheck:
         misfits, tiltings = np.transpose(
             list(map(partial(fit_velocity, window), READINGS, ITERATIONS))
         )
-        tips = _tipping(window[:, 4:].sum(axis=0))
         # A multirotor's misfit shrinks, on all three axes, with whatever shrinks its tilts.
-        gains = misfits[0] - misfits - 3 * tips * np.maximum(tiltings[0] - tiltings, 0.0)
-        gains /= 1.0 + tips * UPRIGHT**2 * np.exp(-tiltings[0])
+        gains = misfits[0] - misfits - 3 * np.maximum(tiltings[0] - tiltings, 0.0)
+        gains /= 1.0 + UPRIGHT**2 * np.exp(-tiltings[0])
         # Windows overlap, so each counts by the share of its turning that is new.
         rates = window[:, 1:4] / window[:, :1]
         turning = np.abs(rates - np.median(rates, axis=0)).sum(axis=1) + 1e-9
         news = turning[-JUDGED_EVERY:].sum() / turning.sum()
-        self._evidence += news * np.nan_to_num(gains - CHANCE * (1 + tips) * (not self.mistake))
+        gains = news * np.nan_to_num(gains - CHANCE * (not self.mistake))
+        vertical, by_bends = self._judge_bends()
+        # Where the bends speak, for or against, they know better than the fit.
+        if abs(by_bends) > BEND_CHANCE:
+            gains[1 + vertical] = BEND_WEIGHT * (by_bends - BEND_CHANCE * (not self.mistake))
+        self._evidence += gains
         excess = max(self._evidence.max() - 2 * CONVINCING, 0.0)
         self._evidence = np.maximum(self._evidence - excess, 0.0)
         convinced = self._evidence.max() > (CONVINCING / 2 if self.mistake else CONVINCING)
         self.mistake = list(MISTAKES)[self._evidence.argmax()] if convinced else ""
 
-
-def _tipping(force: np.ndarray) -> np.ndarray:
-    """How far each reading changes the tilts: 0 if it only mirrors the heading, and 1 at most."""
-    level = _AXES - np.outer(force, force) / (force @ force + 1e-12)
-    return np.asarray(np.minimum(2 * np.linalg.norm((READINGS - _AXES) @ level, axis=(1, 2)), 1.0))
+    def _judge_bends(self) -> tuple[int, float]:
+        if not self._bends or self._bends.vertical != vertical_axis(self._window):
+            self._bends = BendCheck(self._window)
+        return self._bends.vertical, float(
+            np.nan_to_num(self._bends.gain(self._window[-JUDGED_EVERY:]))
+        )
 
 
 @compiled

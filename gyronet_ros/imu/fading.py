@@ -15,6 +15,7 @@ from gyronet_ros.imu.tracker_state import (
     RESTING_TURN,
     STATES,
     THRUST,
+    TURN_ON_BIAS,
 )
 
 MEMORY, STEP = 120.0, 5.0  # s of motion: what all the evidence is worth; between two fadings
@@ -26,8 +27,7 @@ CONSTANTS = np.r_[_ESTIMATED, LEVER_ARM:STATES]
 class Fading:
     def __init__(self, mean: np.ndarray, covariance: np.ndarray) -> None:
         """From the filter's prior."""
-        self._prior_mean = mean[CONSTANTS]
-        self._prior_information = np.diag(1.0 / covariance.diagonal()[CONSTANTS])
+        self._prior_mean, self._prior_variances = mean.copy(), covariance.diagonal().copy()
         self._moved = 0.0
         # The heading's error, from the states': it keeps what the constants' errors did long ago.
         self._heading_error = np.eye(ESTIMATED)[HEADING]
@@ -43,20 +43,32 @@ class Fading:
         if self._moved < MEMORY + STEP:
             return
         self._moved, kept = self._moved - STEP, MEMORY / (MEMORY + STEP)
-        before = covariance[np.ix_(CONSTANTS, CONSTANTS)]
-        information = np.linalg.inv(before)
-        follows = covariance[:, CONSTANTS] @ information
+        follows = _regression(covariance, CONSTANTS)[HEADING, : len(_ESTIMATED)]
 
         # Or each change of the scale's estimate would turn the heading by all the day's turns.
-        settled = (1.0 - kept) * follows[HEADING, : len(_ESTIMATED)]
+        settled = (1.0 - kept) * follows
         mean[HEADING] -= settled @ (mean[_ESTIMATED] - estimate[_ESTIMATED])
         covariance[HEADING] -= settled @ covariance[_ESTIMATED]
         covariance[:, HEADING] -= covariance[:, _ESTIMATED] @ settled
-        follows[HEADING, : len(_ESTIMATED)] -= settled
         self._heading_error[_ESTIMATED] += settled
+        self._fade(mean, covariance, CONSTANTS, kept)
 
-        after = np.linalg.inv(kept * information + (1.0 - kept) * self._prior_information)
-        pull = (1.0 - kept) * self._prior_information @ (self._prior_mean - mean[CONSTANTS])
-        mean += follows @ after @ pull
+    def unlearn(self, mean: np.ndarray, covariance: np.ndarray) -> None:
+        """All that was learned of the sensors and the speed, and what it did to the attitude."""
+        self._fade(mean, covariance, np.r_[TURN_ON_BIAS:ESTIMATED, LEVER_ARM:STATES], 0.0)
+
+    def _fade(
+        self, mean: np.ndarray, covariance: np.ndarray, states: np.ndarray, kept: float
+    ) -> None:
+        """Keep that share of the evidence on `states`. The others follow them as before."""
+        before, follows = covariance[np.ix_(states, states)], _regression(covariance, states)
+        prior = np.diag((1.0 - kept) / self._prior_variances[states])
+        after = np.linalg.inv(kept * np.linalg.inv(before) + prior)
+        mean += follows @ after @ prior @ (self._prior_mean - mean)[states]
         growth = follows @ (after - before) @ follows.T
         covariance += 0.5 * (growth + growth.T)
+
+
+def _regression(covariance: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """How each state's error follows those of `states`."""
+    return np.linalg.solve(covariance[np.ix_(states, states)], covariance[states]).T

@@ -156,6 +156,7 @@ def invert(matrix: np.ndarray) -> float:
     return logarithm
 
 
+@compiled
 def log_likelihood(variance: float, size: float) -> float:
     """Of a residual with that variance and chi-square, by Student's t."""
     return -0.5 * math.log(variance) - 3.0 * math.log1p(size / OUTLIER)

@@ -33,7 +33,7 @@ TILTING = 0.01
 # Nor can it keep up more than this, in (m/s^2)^2: in the slowest band, and below the one before.
 # What remains is a slip of the tilt: turning that the gyro missed or made up.
 SLOWEST_POWER, LASTING_POWER = 0.1, 0.01
-SLIP_MEMORY, SLIP_TIME = 5.0, 5.0  # s in which that power falls; in which the tilt walks so far
+SLIP_MEMORY, SLIP_TIME = 5.0, 1.0  # s in which that power falls, and the filter allows for it
 UNSEEN_SLIP = 6.0  # The tilt's variance over what has shown of it: the low-passes lag.
 LEVEL = 0.002  # One that tilts less than this accelerates without leaning.
 
@@ -104,12 +104,14 @@ def observe_motion(
     rotation: np.ndarray,
     estimate: np.ndarray,
     turned_by: np.ndarray,
+    tilt_variance: float,
     age: float,
 ) -> np.ndarray:
     """The squared noise densities of position, velocity, acceleration and attitude, each by axis.
 
     `estimate` must owe nothing to a model. A wrong one's drift would pass for acceleration, and so
     hide the evidence against it. `turned_by` is the estimate that the attitude has followed.
+    `tilt_variance` is what the tracker already allows for, about both level axes together.
     """
     duration = block.measured[0]
     _observe_rates(motion, block, rotation, estimate, age)
@@ -148,7 +150,8 @@ def observe_motion(
         slow = ACCELERATION_NOISE[1] + ACCELERATION_NOISE[2] * like_a_car
         noise[2, axis] = ACCELERATION_NOISE[0] + slow * powers[3, axis]
         noise[2, axis] += LEAN_NOISE * motion.lean_power[0] * estimate[THRUST] ** 2 * (axis < 2)
-        noise[3, axis] = motion.lasting[1] / GRAVITY**2 / SLIP_TIME * (axis < 2)
+        noise[3, axis] = max(motion.lasting[1] / GRAVITY**2 - tilt_variance, 0.0) / SLIP_TIME
+    noise[3, 2] *= UNSEEN_SLIP  # A gyro that slips does so about the vertical too, and for good.
     return noise
 
 

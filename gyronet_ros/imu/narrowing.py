@@ -12,7 +12,7 @@ from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, THRUST
 UPRIGHT, UP_MEMORY = 0.99, 20.0  # The length of up's mean in the IMU's frame, over this many s.
 MULTIROTOR = 0.3  # of THRUST
 # A cheap gyro's scale differs between left and right by this share, which no planar motion shows.
-ASYMMETRY = 0.015
+ASYMMETRY = 0.02
 
 
 class Narrowed(NamedTuple):
@@ -35,14 +35,14 @@ class Narrowing:
 
     def start(self, up: np.ndarray) -> None:
         self.model_fit = ModelFit.APPLIED
-        self._usual_up, self._tumbled = up.copy(), False
+        self._usual_up, self.tumbled = up.copy(), False
         self._age = self._yawed = 0.0
 
     def follow(self, up: np.ndarray, planar_rate: float, at_rest: bool, duration: float) -> None:
         self._age += duration
         self._yawed += planar_rate * duration * (not at_rest)
         self._usual_up += (up - self._usual_up) * duration / min(self._age, UP_MEMORY)
-        self._tumbled |= length(self._usual_up) < UPRIGHT
+        self.tumbled |= length(self._usual_up) < UPRIGHT
 
     def narrow(self, mean: np.ndarray, covariance: np.ndarray) -> Narrowed:
         estimate, spread = mean[:ESTIMATED].copy(), covariance[:ESTIMATED, :ESTIMATED].copy()
@@ -62,7 +62,7 @@ class Narrowing:
         return Narrowed(estimate, spread, model_free, sum(chances[grades.TURNING]))
 
     def _matrix_grades(self, thrust: float) -> grades.Grades:
-        shows = self._tumbled and thrust < MULTIROTOR
+        shows = self.tumbled and thrust < MULTIROTOR
         if self._matrix and self.model_fit is not ModelFit.ANOTHER_IMU:
             # Once its bias is in doubt, so is whether the matrix is this IMU's.
             doubted = shows and self.model_fit is ModelFit.ANOTHER_TURN_ON

@@ -1,9 +1,11 @@
 """What a quiet window tells the tracker: the gyro's bias, unless it is a steady turn."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gyronet_ros.imu import grades
-from gyronet_ros.imu.kalman import forget, observe, widen
+from gyronet_ros.imu.kalman import observe, widen
 from gyronet_ros.imu.rest import Window
 from gyronet_ros.imu.rotations import levelled
 from gyronet_ros.imu.tracker_state import GYRO_BIAS, RESTING_TURN, STATES
@@ -17,8 +19,9 @@ FASTEST_DRIFT = 3e-4  # rad/s^2, of a bias in motion
 class RestUpdate:
     """Each rest measures the bias plus RESTING_TURN, so what it has taught can be taken back."""
 
-    def __init__(self, slowest_turn: float, still: float) -> None:
-        self._slowest_turn, self._still = slowest_turn, still
+    def __init__(self, slowest_turn: float, still: float, overrule: Callable[[], None]) -> None:
+        """`overrule` takes back the rests so far, which were turns."""
+        self._slowest_turn, self._still, self._overrule = slowest_turn, still, overrule
         self._moved = 0.0  # s of motion whose drift no rest has measured yet
         self._surprise, self._held = 0.0, 0.0  # A rate in rad/s, and for how long.
 
@@ -39,14 +42,15 @@ class RestUpdate:
         rows = np.zeros((3, STATES))
         rows[:, GYRO_BIAS : GYRO_BIAS + 3], rows[2, RESTING_TURN] = axes, 1.0
         measured = axes @ rate
+        if abs(measured[2]) > GATE * max(grades.GYRO_BIASES):
+            return False
         miss = measured[2] - rows[2] @ mean
         if miss**2 > GATE**2 * (rows[2] @ covariance @ rows[2] + variance):
             if not self._is_steady(measured[2], variance, duration):
                 return False
             before = grades.bias_density(biases, rate - miss * axes[2])
             if grades.bias_density(biases, rate) > LIKELIER * before:
-                forget(covariance, RESTING_TURN, 1, grades.ANY_TURN)
-                mean[RESTING_TURN] = 0.0
+                self._overrule()
             elif abs(miss) < min(self._slowest_turn, FASTEST_DRIFT * self._moved):
                 widen(covariance, GYRO_BIAS, miss**2)
             else:

@@ -192,7 +192,9 @@ class AttitudeTracker:
             self._mean[VIBRATION_SHIFT : VIBRATION_SHIFT + 3] = self._prior.vibration_shift
         self._fading = Fading(self._mean, self._covariance)
         self._drift = BiasDrift(self._settings.gyro_random_walk)
-        self._rest = RestUpdate(self._settings.slowest_turn, self._settings.gyro_noise_density)
+        self._rest = RestUpdate(
+            self._settings.slowest_turn, self._settings.gyro_noise_density, self._overrule_rests
+        )
         self._age, self._resting_turn, self._moving_start = 0.0, 0.0, MovingStart()
         self.rate_variance = 0.0  # Of the mean rate in `window`, while that is quiet.
         self.gap_variances = np.zeros(3)  # What the last gap added to the attitude's.
@@ -246,7 +248,10 @@ class AttitudeTracker:
             widen(covariance, VELOCITY, agitation * AGITATED_FOR**2)
         if first:
             allow_for_bend(covariance, block, rotation)
-        path = observe_motion(self._motion, block, rotation, self._model_free, self._estimate, age)
+        allowed = self._spread[0, 0] + self._spread[1, 1] - 2 * self._motion.slip
+        path = observe_motion(
+            self._motion, block, rotation, self._model_free, self._estimate, allowed, age
+        )
         before, self._vibration = self._vibration, vibration.level(self._shaking)
         shaken = self._vibration - before
         tracker_filter.predict(mean, covariance, self._estimate, block, self._motion.lean, shaken)
@@ -281,6 +286,13 @@ class AttitudeTracker:
         self._quiet = self._rest.observe(
             self._mean, self._covariance, self.window, variance, duration, self._narrowing.biases
         )
+
+    def _overrule_rests(self) -> None:
+        forget(self._covariance, RESTING_TURN, 1, grades.ANY_TURN)
+        self._mean[RESTING_TURN] = 0.0
+        if not self._narrowing.tumbled:  # Nothing else showed the bias, so the motion was misread.
+            self._fading.unlearn(self._mean, self._covariance)
+            forget(self._covariance, ATTITUDE, 2, LOST_TILT)
 
     def _narrow(self) -> None:
         narrowed = self._narrowing.narrow(self._mean, self._covariance)
