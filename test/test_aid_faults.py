@@ -1,9 +1,11 @@
 """An aid that goes wrong is named, set aside, undone, and taken back."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from aided import FLIGHT, drive, fixes, run, running_away, seconds, spoiled, twists, vio, without
-from support import stream
+from support import moving, stream
 
 from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.navigator import Navigator
@@ -11,7 +13,8 @@ from gyronet_ros.ekf.reading import AidSource
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.ekf.status import aid_problems
 from gyronet_ros.imu.mounting import Mounting
-from gyronet_ros.imu.samples import SECOND
+from gyronet_ros.imu.poses import PoseSeries
+from gyronet_ros.imu.samples import SECOND, ImuSeries
 
 POSES, START, END = vio(FLIGHT), 25.0, 33.0
 OTHER_FRAME = vio(FLIGHT, frame=Mounting.parse("-3 8 0 0 0 -1"))
@@ -45,6 +48,53 @@ def test_a_fault_is_named_within_4_s_and_costs_no_more_than_an_outage(fault, mod
     assert set(result.modes[result.index(END + 5) :]) == {"aided"}
     assert result.error(FLIGHT, END + 9, END + 12) < 0.2
     assert result.largest_step()[0] < 2.5
+
+
+@pytest.mark.parametrize("push", [0.2, 0.8])
+def test_a_parked_robot_does_not_follow_a_runaway(push):
+    parked = moving(np.zeros((1500, 3)), rate=50)
+    result = run(parked.imu, running_away(vio(parked), 10, direction=(push, 0, 0)))
+    assert set(result.modes[result.index(15) :]) == {"bridging"}
+    assert result.error(parked, 9, 29) < 0.6
+
+
+@pytest.mark.parametrize(("push", "start"), [(0.8, 3), (0.8, 6), (0.3, 22), (0.15, 22)])
+def test_the_displacements_convict_a_runaway_that_is_early_or_gentle(push, start):
+    result = run(FLIGHT.imu, running_away(POSES, start, direction=(push, 0, 0)), model="demo")
+    assert set(result.modes[result.index(start + 12) :]) == {"bridging"}
+    assert result.error(FLIGHT, start, 44) < 3
+
+
+@pytest.mark.parametrize(("push", "start"), [(0.8, 6), (0.8, 9), (0.3, 6), (0.3, 22), (0.15, 22)])
+def test_with_no_model_such_a_runaway_is_named_and_inside_the_covariance(push, start):
+    result = run(FLIGHT.imu, running_away(POSES, start, direction=(push, 0, 0)))
+    assert result.said[-1] != "aided by aid0"
+    assert (result.modes[-1] == "aided") == (push < 0.5)
+    assert result.error(FLIGHT, start, 45) < 3 * result.odometry[-1, 7:22:7].sum() ** 0.5
+
+
+def test_an_aid_stays_if_the_imu_feels_what_the_displacements_cannot():
+    """On a ferry that gets under way."""
+    times = FLIGHT.imu.seconds
+    push = np.outer(0.4 * ((times > 20) & (times < 32)), [1, 0, 0])
+    samples = FLIGHT.imu.samples.copy()
+    samples[:, 3:] += FLIGHT.truth.rotations.inv().apply(push)
+    positions = FLIGHT.truth.positions + np.cumsum(np.cumsum(push, axis=0), axis=0) / 50**2
+    recording = replace(
+        FLIGHT,
+        imu=ImuSeries(FLIGHT.imu.stamps, samples),
+        truth=PoseSeries(FLIGHT.imu.stamps, positions, FLIGHT.truth.quaternions),
+    )
+    result = run(recording.imu, vio(recording), model="demo")
+    assert set(result.modes[result.index(5) :]) == {"aided"}
+    assert "displacements disagree" in result.said[result.index(35)]
+    assert result.error(recording, 19, 44) < 1.5
+
+
+@pytest.mark.parametrize("make", [vio, fixes])
+def test_no_kind_of_aid_is_taken_back_while_it_runs_away(make):
+    result = run(FLIGHT.imu, running_away(make(FLIGHT), START, direction=(0, 1.5, 0)), model="demo")
+    assert set(result.modes[result.index(START + 6) :]) == {"bridging"}
 
 
 @pytest.mark.parametrize("gap", [0.0, 3.0])

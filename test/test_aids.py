@@ -194,3 +194,11 @@ def test_a_remounted_imu_is_found_out_with_no_aid():
         said.append("remounted" in " ".join(estimator.warnings()))
     assert said == [False, True, False]
     assert scores[1] < 0.5 * scores[0]
+
+
+@pytest.mark.parametrize("speed", [8.0, 35.0])
+def test_an_aid_that_begins_at_speed_is_followed_at_once(speed):
+    car = drive(30, speed, start=-10.0)
+    result = run(car.imu, vio(car))
+    assert set(result.modes) == {"aided"}
+    assert result.error(car, 4, 14) < 0.01 * 10 * speed

@@ -70,13 +70,17 @@ class Adoption:
         spread = covariance + state.block(ACCEL_BIAS) + np.eye(3) * FORCE_FLOOR**2
         if chi_square(change, spread) <= self._gate and (warmed_up or length(change) < CALIBRATED):
             return 0.0
+        self.take_accel_error(self._aided * np.outer(change, change))
+        return length(change)
+
+    def take_accel_error(self, widening: np.ndarray | float = 0.0) -> None:
+        state, tracker = self._state, self._tracker
+        (error, covariance), weight = tracker.accel_error, GRAVITY * tracker.rotation_level_imu[2]
         state.settle()
         forget(state.covariance, ACCEL_BIAS, 3, 0.0)
         state.accel_scale = tracker.accel_scale
         state.part(ACCEL_BIAS)[:] = (error + weight) / state.accel_scale - weight
-        state.block(ACCEL_BIAS)[:] = covariance + np.eye(3) * FORCE_FLOOR**2
-        state.block(ACCEL_BIAS)[:] += self._aided * np.outer(change, change)
-        return length(change)
+        state.block(ACCEL_BIAS)[:] = covariance + np.eye(3) * FORCE_FLOOR**2 + widening
 
     def _heading_error(self) -> float:
         """The tracker's less the EKF's, but for what it has revised of the time before `anchor`."""

@@ -26,8 +26,8 @@ GIVEN_ARM, ANY_ARM, ANY_DELAY = 0.03, 0.2, 0.03  # m and s, 1 sigma
 LONGEST_DELAY = 0.3  # s
 GATE = 25.0  # chi-square of a step
 STATED_MEMORY, MOTION_MEMORY = 20.0, 1.5  # s
-AHEAD = 1.5  # s
 STALE, CREEPING = 0.5, 0.15  # s and m/s
+PARKED = 0.5  # m/s below which a quiet IMU is all but at rest, whatever the aid says
 NOTEWORTHY_JUMP = 0.5  # m
 
 
@@ -123,6 +123,8 @@ class Aid(ABC):
                 self.watch.set_aside(Fault.FROZEN, reading.stamp)
             return None
         self._follow_stated(reading.variance, period * (self.moving or not now.quiet))
+        parked = now.quiet and length(point.instant.velocity) < PARKED
+        self.watch.follow(period, parked, self.noise.gyro)
         sound = self.watch.fault is None
         error = self._fuse(reading, point, period, now, repeated and not now.quiet)
         if sound and self.watch.fault and repeated:
@@ -196,12 +198,12 @@ class Aid(ABC):
         noise: np.ndarray,
     ) -> np.ndarray:
         state = self._state
-        error, ahead = np.zeros(len(state.mean)), _velocity_ahead(state)
+        error, effect = np.zeros(len(state.mean)), _motion_jacobian(state)
         motion = state.covariance[:POSITION, :POSITION]
         before = motion.copy()
         for row, miss, variance in zip(rows, misses.tolist(), noise.tolist(), strict=True):
             observe(state.covariance, error, row, miss, variance)
-        pull, expected = ahead @ error[:POSITION], ahead @ (before - motion) @ ahead.T
+        pull, expected = effect @ error[:POSITION], effect @ (before - motion) @ effect.T
         self.watch.fused(reading.stamp, period, pull, expected)
         self.anchored, self.fused_at = reading, reading.stamp
         return error
@@ -236,10 +238,10 @@ def _move(covariance: np.ndarray, first: int, jacobian: np.ndarray, variances: n
             covariance[first + other, first + down] = covariance[first + down, first + other]
 
 
-def _velocity_ahead(state: EkfState) -> np.ndarray:
-    """Its Jacobian. A filter soon takes a false acceleration for a tilt or a bias."""
-    jacobian = np.zeros((3, POSITION))
-    jacobian[:, ATTITUDE : ATTITUDE + 3] = skew(np.array([0.0, 0.0, -GRAVITY * AHEAD]))
-    jacobian[:, VELOCITY : VELOCITY + 3] = np.eye(3)
-    jacobian[:, ACCEL_BIAS : ACCEL_BIAS + 3] = -AHEAD * state.rotations[0]
+def _motion_jacobian(state: EkfState) -> np.ndarray:
+    """Of the velocity and the acceleration."""
+    jacobian = np.zeros((6, POSITION))
+    jacobian[:3, VELOCITY : VELOCITY + 3] = np.eye(3)
+    jacobian[3:, ATTITUDE : ATTITUDE + 3] = skew(np.array([0.0, 0.0, -GRAVITY]))
+    jacobian[3:, ACCEL_BIAS : ACCEL_BIAS + 3] = -state.rotations[0]
     return jacobian

@@ -49,7 +49,7 @@ class DisplacementUpdate:
             state.offset,
             offset,
         )
-        self.miss = length(vector - predicted)
+        self.miss = clones.rotation(stamp - window) @ (predicted - vector)  # In the world frame.
 
     def fused(self) -> np.ndarray:
         """The state's error."""

@@ -20,6 +20,7 @@ from gyronet_ros.ekf.remounted import Remounted
 from gyronet_ros.ekf.rolling import Rolling, Surroundings
 from gyronet_ros.ekf.rolling_network import RollingNetwork
 from gyronet_ros.ekf.rolling_update import ROLLING_PERIOD
+from gyronet_ros.ekf.second_opinion import SecondOpinion
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.ekf.standstill import Standstill
 from gyronet_ros.ekf.state import PERSISTENT, POSITION, EkfState, clone_position
@@ -47,6 +48,7 @@ SETTLED = 5 * SECOND  # of an aid, after which the filter knows the biases bette
 TAUGHT_FOR = 60 * SECOND  # for which that lasts
 INITIAL_TILT, INITIAL_SPEED = 0.08, 1.5  # rad and m/s, 1 sigma
 LOST_SPEED = 30.0  # m/s, 1 sigma: beyond it the linearisation is void, and levelling starts over.
+FASTEST_START = 300.0  # m/s, likewise
 UNSEEN_FORCE = 1.5  # m/s^2, 1 sigma, in a gap
 # With no aid, /odom takes in this share of what is learned of the past path. All of it would be
 # best for the position, and none for the motion; both costs are quadratic.
@@ -144,6 +146,8 @@ class Ekf:
             if corrected:
                 with self.frame.easing():
                     self._adopt()
+            if corrected and self.ready:
+                self.second_opinion.hear_tracker(self.tracker, self.aids_in_use, stamp)
         while self._early and self._early[0].stamp <= stamp:
             self.fuse(self._early.popleft())
         if not self.ready and stamp - self.started_at >= WARM_UP:
@@ -158,6 +162,9 @@ class Ekf:
         )
         if self._offset_sigma and not self.aiding.last_used():
             numbers[output.POSE_COVARIANCE].reshape(6, 6)[:3, :3] += self.remounted.position_spread
+        if (way := self.second_opinion.disputed_way).any():
+            way = (frame or self.frame).rotation @ way
+            numbers[output.POSE_COVARIANCE].reshape(6, 6)[:3, :3] += np.outer(way, way)
         heading_at = output.POSE_COVARIANCE.stop - 1
         numbers[heading_at] = max(numbers[heading_at], self._adoption.heading_variance)
         return numbers
@@ -177,6 +184,12 @@ class Ekf:
         assert aid
         aid.acquit(self.stamp)
         self._widen_motion(speed)
+
+    def start_over(self) -> None:
+        """An aid has misled the filter since long: it takes the tracker's word again."""
+        self._adoption.take_accel_error()
+        self._taught_at = self.stamp - TAUGHT_FOR
+        self._start_levelling(self.stamp, self._sample)
 
     def continue_from(self, position: np.ndarray, rotation: np.ndarray) -> None:
         """The IMU's pose that /odom last gave."""
@@ -251,6 +264,7 @@ class Ekf:
         self.frame.lag[given] = 0.0
         if given[:2].all():
             self.blind_time, self._placed_at = 0.0, self.stamp
+            self.second_opinion.disputed_way[:] = 0.0
 
     def _start(self, stamp: int, sample: np.ndarray) -> None:
         # An aid's reading may be late by its own delay too.
@@ -269,6 +283,7 @@ class Ekf:
         self.stamp = self.started_at = self._fused_until = self._placed_at = stamp
         self._held_at = self._moving_at = stamp - 2 * UNHELD
         self._taught_at = stamp - TAUGHT_FOR
+        self.second_opinion = SecondOpinion(self.state)
         self.misfit = 0.0  # The last displacement's chi-square.
         self._period = 0.005
         self._noise.restart()
@@ -337,7 +352,9 @@ class Ekf:
     def _at_boundary(self) -> None:
         if self.stamp <= self._levelled_at:
             return
-        if not self.state.block(VELOCITY).trace() < LOST_SPEED**2:
+        # An aid's first step may have shown a great speed, which its next will give.
+        limit = FASTEST_START if self.aiding.has_steps(self.stamp) else LOST_SPEED
+        if not self.state.block(VELOCITY).trace() < limit**2:
             self._start_levelling(self.stamp, self._sample)
             return
         self.clones.add(self.stamp)
@@ -393,7 +410,7 @@ class Ekf:
             since = aid.anchored_since if isinstance(aid, OdometryAid) else stamps[-1]
             self._correct(error, self.clones.slot(min(max(since, stamps[0]), stamps[-1])))
             self._held_at = self.stamp
-            self._noise.against(aid.noise)
+            self._noise.against(aid.noise, self.tracker.window.quiet)
         self.aids_in_use = self.aiding.in_use(self.stamp)
         if self.aiding.moving(self.stamp):
             self._moving_at = self.stamp
@@ -455,10 +472,12 @@ class Ekf:
         if not self.aids_in_use and update.largest_sigma > UNFAMILIAR_SIGMA + length(vector):
             self.blind_time += UPDATE_PERIOD / SECOND
         self.misfit = update.chi_square
-        if self.misfit > self.settings.gate:
+        fits, miss = self.misfit <= self.settings.gate, update.miss * UPDATE_PERIOD / self.window
+        self.second_opinion.hear_displacement(None if fits else miss, self.aids_in_use, self.stamp)
+        if not fits:
             if self._standstill.gliding:
                 return "gliding"
-            self._reject(update.miss)
+            self._reject(length(update.miss))
             return "rejected"
         if self._by_law and self.aids_in_use:  # It would teach itself its own errors.
             self.rejections = 0

@@ -14,7 +14,7 @@ from gyronet_ros.imu.samples import SECOND
 
 SPACING = 4 * UPDATE_PERIOD  # between two examples
 PERIOD = SPACING / SECOND
-KEPT = 40  # lessons, and windows: as far back as a wrong aid is undone
+KEPT = 55  # lessons, and windows: as far back as a wrong aid is undone
 SLOWEST = 0.1  # m/s
 VAGUEST = 0.15, 0.15  # An example's sigma: in m, and as a share of it
 BETTER = 0.6  # of the network's error, for the law to take its place
@@ -48,7 +48,7 @@ class Learner:
         return self._lessons[-1].record
 
     def law_in_use(self, now: int) -> bool:
-        if not self._network or now - self._network[-1].stamp > SECOND:
+        if not self._has_network(now):
             return self.law.predicts_well
         better = self.law.error_variance < BETTER**2 * self.record.squares[2]
         return self.law.predicts_well and bool(better)
@@ -65,7 +65,9 @@ class Learner:
         if self.law_in_use(ekf.stamp) and not ekf.rolls:
             return None
         up = ekf.clones.rotation(displacement.stamp - ekf.window)[2]
-        return displacement._replace(covariance=self.record.widened(displacement.covariance, up))
+        earlier = self._lessons[0].record  # As with the law, one that an aid can't have spoiled.
+        record = earlier if ekf.aids_in_use and earlier.settled else self.record
+        return displacement._replace(covariance=record.widened(displacement.covariance, up))
 
     def follow(self, ekf: Ekf) -> Displacement | None:
         """Call it after each of the filter's clones. Returns the law's, if that is in use."""
@@ -77,12 +79,18 @@ class Learner:
         self._inputs.append((end, inputs))
         if oldest_end % SPACING == 0 and oldest_end > self._lessons[-1].stamp:
             self._learn(ekf, oldest_end)
-        if not self.law_in_use(end) or ekf.at_rest:
+        # An aid is checked by a law that it has had no time to spoil.
+        earlier = self._lessons[0].law
+        checks = ekf.aids_in_use and earlier.predicts_well and not self._has_network(end)
+        if not (checks or self.law_in_use(end)) or ekf.at_rest:
             return None
         middle = clones.rotation(end - window // 2)
-        vector, covariance = self.law.predict(inputs, middle[2])
+        vector, covariance = (earlier if checks else self.law).predict(inputs, middle[2])
         turn = clones.rotation(end - window).T @ middle
         return Displacement(end, turn @ vector, turn @ covariance @ turn.T, np.eye(3))
+
+    def _has_network(self, now: int) -> bool:
+        return bool(self._network) and now - self._network[-1].stamp <= SECOND
 
     def _learn(self, ekf: Ekf, end: int) -> None:
         clones, state, start = ekf.clones, ekf.state, end - ekf.window

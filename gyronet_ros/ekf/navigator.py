@@ -17,7 +17,7 @@ from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity
 
-CHECKPOINTS, SPACING = 5, SECOND
+CHECKPOINTS, SPACING = 10, SECOND
 MOST_CALLS = 100_000
 
 
@@ -64,6 +64,7 @@ class Navigator:
             self.call("fuse", displacement)
         elif judged := self.learner.judged(displacement, self.ekf):
             self._fuse(judged, False)
+            self._undo_faults()
 
     def aid(self, index: int, reading: Reading) -> None:
         self.call("aid", index, reading)
@@ -99,10 +100,11 @@ class Navigator:
             aid = self.ekf.aiding.channels[index].aid
             was_aside, self._aside[index] = self._aside[index], bool(aid and aid.watch.fault)
             if aid and self._aside[index] and not was_aside and self._checkpoints:
-                self._undo(index, aid.watch.calm_at - UNNOTICED)
+                self._undo(index, aid.watch.calm_at)
 
-    def _undo(self, index: int, since: int) -> None:
-        """Do the last seconds over, without that aid's readings from `since` on."""
+    def _undo(self, index: int, calm_at: int | None) -> None:
+        """Do the last seconds over, without that aid's readings from the start of its fault on."""
+        since = self._checkpoints[0].stamp - SECOND if calm_at is None else calm_at - UNNOTICED
         starts = [at for at, each in enumerate(self._checkpoints) if each.stamp <= since]
         checkpoints = list(self._checkpoints)[max(starts, default=0) :]
         calls = [
@@ -111,14 +113,19 @@ class Navigator:
             for method, arguments in checkpoint.calls
             if not (method == "aid" and arguments[0] == index and arguments[1].stamp >= since)
         ]
+        if calm_at is None:
+            calls.insert(0, ("start_over", ()))
         aided, unaided = self.ekf, pickle.loads(checkpoints[0].ekf)
         for method, arguments in calls:
             getattr(unaided, method)(*arguments)
         aid = aided.aiding.channels[index].aid
         assert aid
         others = any(each is not aid for each in aided.aids_in_use)
-        unproven = aid.watch.fault is Fault.RUNAWAY and not (aid.noise.acquainted or others)
-        if unproven or unaided.misfit > unaided.settings.gate > aided.misfit:
+        proven = aid.noise.acquainted or others or aided.tracker.window.quiet
+        unproven = aid.watch.fault is Fault.RUNAWAY and not proven
+        if calm_at is not None and (
+            unproven or unaided.misfit > unaided.settings.gate > aided.misfit
+        ):
             # The IMU is the suspect: it has yet to show its worth, or the displacements say so.
             speeds = (each.state.part(VELOCITY) for each in (aided, unaided))
             self.call("acquit", index, length(np.subtract(*speeds)))

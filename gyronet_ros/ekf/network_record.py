@@ -16,6 +16,10 @@ class NetworkRecord(NamedTuple):
     # Its mean squared errors over its variances, level and vertical; and in m^2.
     squares: np.ndarray = np.array([1.0, 1.0, 0.0])
 
+    @property
+    def settled(self) -> bool:
+        return self.seconds > 2 * CREDIT
+
     def after(
         self, example: Example, vector: np.ndarray, covariance: np.ndarray, period: float
     ) -> "NetworkRecord":

@@ -9,7 +9,6 @@ from transforms3d.quaternions import quat2mat
 
 from gyronet_ros.ekf.aid import CURVATURE, GATE, SCALE, TURN, TURN_SCALE, Aid, Circumstances, Point
 from gyronet_ros.ekf.reading import Kind, Reading
-from gyronet_ros.ekf.watch import Fault
 from gyronet_ros.imu.kalman import VELOCITY, chi_square, forget
 from gyronet_ros.imu.rotations import exp, heading, length, skew
 from gyronet_ros.imu.samples import SECOND
@@ -22,7 +21,6 @@ UNKNOWN_FORCE = 0.3  # m/s^2, 1 sigma, within one step
 LEVEL = np.cos(np.radians(10.0))  # A frame nearer to level than this is taken to be so.
 WRONG_SPEED = 1.0  # m/s: if it is taken back with this miss, the fault was the IMU's.
 TRIAL = 1.0  # s of steps that must agree, for an aid to be taken back
-SAME_SPEED, PROBATION = 0.5, 3  # m/s; and trials in a row, for a runaway that is faster by more
 
 
 class Step(NamedTuple):
@@ -34,7 +32,7 @@ class Step(NamedTuple):
 
 class OdometryAid(Aid):
     _heading_variance = FIRST_HEADING**2  # Of the turn in one step.
-    _steps = _agreed = 0
+    _steps = 0
     _trial = np.zeros(4)  # The misses so far, and for how long.
 
     def rotation_map_world(self) -> np.ndarray:
@@ -156,14 +154,10 @@ class OdometryAid(Aid):
             return
         missed, span, self._trial = self._trial[:3], float(self._trial[3]), np.zeros(4)
         spread = self._spread(span, span * length(point.instant.velocity))
-        tolerance = (span * self.watch.tolerance(reading.stamp)) ** 2 * np.eye(3)
         own, its = point.instant.velocity, point.instant.velocity + missed / span
-        lost = self._filter_runs_away(its, now)
-        self._agreed = (self._agreed + 1) * (chi_square(missed, spread + tolerance) < GATE / 2)
-        # So soon after its start, a runaway may hide in the filter's own doubt.
-        suspect = self.watch.fault is Fault.RUNAWAY and length(its) > length(own) + SAME_SPEED
-        if lost or self._agreed >= (PROBATION if suspect else 1):
-            self._agreed = 0
+        if self._filter_runs_away(its, now) or self.watch.agrees(
+            reading.stamp, (own, its), missed / span, spread / span**2
+        ):
             self._widen_velocity(length(missed) / span)
             if length(missed) > WRONG_SPEED * span:
                 self.noise.relearn_imu()

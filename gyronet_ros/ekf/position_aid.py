@@ -76,9 +76,10 @@ class PositionAid(Aid):
         spread += np.diag(jitter + drift)
         outlier = chi_square(residual, spread) > GATE
         if self.watch.fault:
-            spread += (span * self.watch.tolerance(reading.stamp)) ** 2 * np.eye(3)
+            velocities = point.instant.velocity, rotation @ self.velocity
+            agrees = self.watch.agrees(reading.stamp, velocities, residual / span, spread / span**2)
             lost = self._filter_runs_away(self.velocity, now)
-            if frozen or not (lost or chi_square(residual, spread) < GATE / 2):
+            if frozen or not (lost or agrees):
                 return None
             self._note_return(reading.stamp, lost)
             if not self._placed:

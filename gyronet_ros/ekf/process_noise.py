@@ -40,8 +40,9 @@ class ProcessNoise:
         self._stated[5], self._tipped = self._gyro_scale, 0.0
         self._update()
 
-    def against(self, aid: AidNoise) -> None:
-        self._against_aid = np.array([ACCEL_SHARE * aid.accel**0.5, aid.gyro**0.5])
+    def against(self, aid: AidNoise, quiet: bool) -> None:
+        """That is its noise in motion. While it is quiet, it is as good as stated."""
+        self._against_aid = np.array([ACCEL_SHARE * aid.accel**0.5, aid.gyro**0.5]) * (not quiet)
         self._update()
 
     def by_displacements_alone(self, alone: bool) -> None:

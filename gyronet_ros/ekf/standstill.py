@@ -122,5 +122,4 @@ def _acceleration(state: EkfState, window: Window) -> tuple[np.ndarray, np.ndarr
     rotation, weight = state.rotations[0], np.array([0.0, 0.0, GRAVITY])
     rows = np.zeros((3, len(state.mean)))
     rows[:, ATTITUDE : ATTITUDE + 3], rows[:, ACCEL_BIAS : ACCEL_BIAS + 3] = skew(weight), rotation
-    force = window.mean[3:] / state.accel_scale - state.part(ACCEL_BIAS)
-    return rotation @ force - weight, rows
+    return state.acceleration(window.mean[3:]), rows

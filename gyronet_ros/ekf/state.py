@@ -56,6 +56,11 @@ class EkfState:
     def block(self, first: int) -> np.ndarray:
         return self.covariance[first : first + 3, first : first + 3]
 
+    def acceleration(self, force: np.ndarray) -> np.ndarray:
+        """In the world frame, were the accelerometer to read that."""
+        force = force / self.accel_scale - self.part(ACCEL_BIAS)
+        return self.rotations[0] @ force - np.array([0.0, 0.0, GRAVITY])
+
     def settle(self) -> None:
         """Must come between `propagate` and anything that reads the clones' cross terms."""
         _settle(self.covariance, self.transition)

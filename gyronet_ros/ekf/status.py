@@ -12,7 +12,6 @@ from gyronet_ros.imu.samples import SECOND
 
 COASTING_LIMIT = 2.0  # m/s, 1 sigma
 JUMP_REMEMBERED = 5 * SECOND
-DISAGREEMENT = 60  # displacements in a row that an aid contradicts
 
 
 class Mode(enum.Enum):
@@ -55,8 +54,8 @@ def aid_problems(ekf: Ekf) -> list[str]:
         for channel in ekf.aiding.channels
         if (problem := _problem(ekf, channel))
     ]
-    if ekf.aids_in_use and ekf.rejections >= DISAGREEMENT:
-        problems.append("the displacements disagree with the aid, which is followed")
+    if ekf.aids_in_use and (warning := ekf.second_opinion.warning):
+        problems.append(warning)
     return problems
 
 

@@ -1,20 +1,31 @@
 """Whether an aid is in use, and if it isn't, why."""
 
 import enum
+import math
 
 import numpy as np
 
-from gyronet_ros.imu.kalman import chi_square
+from gyronet_ros.imu.compiled import compiled
+from gyronet_ros.imu.kalman import add, chi_square, invert, shear, variance_of, widen
 from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.samples import SECOND
 
 OUTLIERS = 4  # steps more than it has had good ones
 ONWARD = 0.9  # The cosine between two misses that point the same way.
-PULL_MEMORIES = np.array([2.0, 4.0])  # s: a gentler runaway, or a noisier IMU, takes longer.
-PULL_FLOOR, PULL_GATE = 0.15, 20.0  # m/s, 1 sigma; chi-square
+PULL_MEMORIES = 2.0, 4.0  # s: a gentler runaway, or a noisier IMU, takes longer.
+PULL_FLOOR, PARKED_FLOOR, PULL_GATE = 0.15, 0.04, 20.0  # m/s, 1 sigma; chi-square
+BURSTS = 40.0  # m/s of that floor per rad/s/sqrt(Hz) of noise
 CALM = 2.0  # The pull's chi-square below which a fault hasn't shown yet.
 UNNOTICED = SECOND  # for which it may have been there by then
+AHEAD = 1.5  # s: a filter soon takes a false acceleration for a tilt or a bias.
+# Against displacements that contradict it, a pull that has gone on for so many s decides, by
+# so many sigma.
+LONG_MEMORY, CASTING_VOTE = 6.0, 1.5
+BENT_MEMORY = 120.0  # s
+AGREEMENT = 12.5  # chi-square
 PATIENCE = 0.08  # m/s per s aside, 1 sigma: by and by the filter may be the one that is wrong.
+SLOWEST_RUNAWAY = 0.1  # m/s^2
+PROBATION = 2 * SECOND  # for which a runaway must have stopped gaining on the filter
 
 
 class Fault(enum.Enum):
@@ -31,35 +42,102 @@ class Watch:
 
     def __init__(self) -> None:
         self.fault: Fault | None = None  # By which it is set aside until it agrees again.
-        self.since = self.calm_at = 0  # When that last changed; the last reading above suspicion.
-        self._pull, self._expected = np.zeros((2, 3)), np.zeros((2, 3, 3))
-        self._outliers, self._miss = 0.0, np.zeros(3)
-
-    def tolerance(self, stamp: int) -> float:
-        """m/s, 1 sigma, on top of the filter's own."""
-        return PATIENCE * (stamp - self.since) / SECOND
+        self.since = 0  # When that last changed.
+        self.calm_at: int | None = 0  # The last reading above suspicion, if that is known.
+        # For each memory: the corrections of the velocity and of the acceleration.
+        self._pull, self._expected = np.zeros((3, 6)), np.zeros((3, 6, 6))
+        self.bent = np.zeros(3)  # m/s^2 that it has added to the filter's acceleration.
+        self._outliers, self._miss, self._floor = 0.0, np.zeros(3), PULL_FLOOR
+        self._lead, self._gained_at = 0.0, 0  # While it is aside: its greatest, in m/s, and when.
 
     def set_aside(self, fault: Fault, stamp: int) -> None:
         self.fault, self.since = fault, stamp
+        self._lead, self._gained_at = 3 * PULL_FLOOR, stamp - PROBATION
+
+    def convict(self, stamp: int) -> None:
+        """Of a runaway that began at an unknown time."""
+        self.set_aside(Fault.RUNAWAY, stamp)
+        self.calm_at = None
 
     def take(self, stamp: int) -> None:
         self.fault, self.since, self.calm_at = None, stamp, stamp
         self._pull[:], self._expected[:], self._outliers = 0.0, 0.0, 0.0
 
+    def agrees(
+        self,
+        stamp: int,
+        velocities: tuple[np.ndarray, np.ndarray],
+        miss: np.ndarray,
+        spread: np.ndarray,
+    ) -> bool:
+        """Whether to take it back. All is in m/s; `velocities` are the filter's and its own."""
+        own, its = velocities
+        lead = length(its - own)
+        # So soon after its start, a runaway could hide in the filter's own doubt.
+        gaining = (
+            lead
+            > self._lead + SLOWEST_RUNAWAY * (stamp - max(self.since, self._gained_at)) / SECOND
+        )
+        if self.fault is Fault.RUNAWAY and length(its) > length(own) and gaining:
+            self._lead, self._gained_at = lead, stamp
+        tolerance = PATIENCE * (stamp - max(self.since, self._gained_at)) / SECOND
+        fits = chi_square(miss, spread + tolerance**2 * np.eye(3)) < AGREEMENT
+        return fits and stamp - self._gained_at >= PROBATION
+
+    def follow(self, period: float, parked: bool, gyro_variance: float) -> None:
+        """Motion brings errors that no noise describes, and a poor gyro's come in bursts."""
+        floor = math.sqrt(PULL_FLOOR**2 + BURSTS**2 * gyro_variance)
+        kept = math.exp(-period / PULL_MEMORIES[0])
+        self._floor = PARKED_FLOOR + kept * (self._floor - PARKED_FLOOR) if parked else floor
+
     def fused(self, stamp: int, period: float, pull: np.ndarray, expected: np.ndarray) -> None:
-        """`pull` is its correction of the velocity to come: white, while the aid is sound."""
-        kept = np.exp(-period / PULL_MEMORIES)[:, None]
-        self._pull = kept * self._pull + pull
-        self._expected = kept[:, None] ** 2 * self._expected + expected
+        """`pull` is its correction of the velocity and the acceleration: white, if it is sound."""
+        size, longer = _follow(self._pull, self._expected, period, pull, expected, self._floor)
+        self.bent = math.exp(-period / BENT_MEMORY) * self.bent + pull[3:]
         self._outliers = max(self._outliers - 1.0, 0.0)
-        sizes = list(map(chi_square, self._pull, self._expected + PULL_FLOOR**2 * np.eye(3)))
-        if max(sizes) > PULL_GATE:
+        if max(size, longer) > PULL_GATE:
             self.set_aside(Fault.RUNAWAY, stamp)
-        elif sizes[0] < CALM and not self._outliers:
+        elif size < CALM and not self._outliers:
             self.calm_at = stamp
+
+    def has_pulled(self, way: np.ndarray) -> bool:
+        """Whether the speed that it has gained that way is its own doing, and not the IMU's."""
+        variance = way @ self._expected[-1, :3, :3] @ way + PULL_FLOOR**2 * (way @ way)
+        return bool(self._pull[-1, :3] @ way > CASTING_VOTE * np.sqrt(variance))
 
     def rejected(self, stamp: int, miss: np.ndarray) -> None:
         self._outliers += 1.0
         onward, self._miss = miss @ self._miss > ONWARD * length(miss) * length(self._miss), miss
         if self._outliers >= OUTLIERS:
             self.set_aside(Fault.RUNAWAY if onward else Fault.JUMPING, stamp)
+
+
+@compiled
+def _follow(
+    pulls: np.ndarray,
+    spreads: np.ndarray,
+    period: float,
+    pull: np.ndarray,
+    expected: np.ndarray,
+    floor: float,
+) -> tuple[float, float]:
+    """Returns the chi-squares of the velocity to come, for the two short memories."""
+    lasting = np.eye(3) * period  # The long memory counts what a correction has done since.
+    add(pulls[2, :3], pulls[2, 3:], period)
+    shear(spreads[2], 0, 3, lasting)
+    sizes = np.zeros(3)
+    for index, memory in enumerate((*PULL_MEMORIES, LONG_MEMORY)):
+        kept = np.exp(-period / memory)
+        for row in range(6):
+            pulls[index, row] = kept * pulls[index, row] + pull[row]
+            for column in range(6):
+                spreads[index, row, column] *= kept**2
+                spreads[index, row, column] += expected[row, column]
+        ahead, spread = pulls[index, :3].copy(), spreads[index].copy()
+        add(ahead, pulls[index, 3:], AHEAD)
+        shear(spread, 0, 3, np.eye(3) * AHEAD)
+        precision = spread[:3, :3].copy()
+        widen(precision, 0, floor**2)
+        invert(precision)
+        sizes[index] = variance_of(precision, ahead)
+    return sizes[0], sizes[1]

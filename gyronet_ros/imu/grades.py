@@ -18,7 +18,8 @@ ANY_BIAS, ANY_TURN = 0.15, 0.1  # rad/s, 1 sigma
 # Each grade's sigmas, and its odds before any data.
 GYRO_BIASES = {3e-4: 6.0, 0.006: 1.0, 0.025: 1.0, 0.08: 2.0}  # rad/s
 GYRO_SCALES = {(0.003, 0.003): 1.0, (0.02, 0.01): 1.0, (0.06, 0.02): 0.5}  # and misalignments
-UPRIGHT_SCALES, UNSEEN_SCALE = (0.018, 0.005), 3e-4  # Likewise, for `stand_upright`.
+UPRIGHT_SCALE, UNSEEN_SCALE = 0.018, 3e-4  # Likewise, for `stand_upright`.
+LEVEL_MISALIGNMENT, LEANING_MISALIGNMENT = 0.012, 0.005  # Leans go with turns, and feign one.
 ACCELEROMETERS = {(0.03, 0.003): 1.0, (0.25, 0.02): 1.0, (0.8, 0.05): 0.1}  # m/s^2, and the scale
 TURNING_ODDS = 0.01  # That what looks like the first rest is a steady turn.
 # A model's own bias, and the same IMU's after a power cycle. A rest overrules the first even about
@@ -102,13 +103,13 @@ def upright_grade() -> Grades:
     return _grades(GYRO_MATRIX, [np.full(9, UNSEEN_SCALE)], [1.0])
 
 
-def stand_upright(grade: Grades, up: np.ndarray) -> Grades:
+def stand_upright(grade: Grades, up: np.ndarray, leans: bool) -> Grades:
     """A vehicle's small tilts go with its acceleration, and would pass for an error of scale.
 
     They also cost little if there is one. So only turns about `up` may be measured wrongly.
     """
-    shares = up * up
-    by_row = UPRIGHT_SCALES[1] + (UPRIGHT_SCALES[0] - UPRIGHT_SCALES[1]) * shares
+    shares, misalignment = up * up, LEANING_MISALIGNMENT if leans else LEVEL_MISALIGNMENT
+    by_row = misalignment + (UPRIGHT_SCALE - misalignment) * shares
     grade.sigmas[0] = UNSEEN_SCALE + np.outer(by_row, shares**2).ravel()
     return grade
 

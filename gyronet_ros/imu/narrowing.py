@@ -9,7 +9,8 @@ from gyronet_ros.imu.grades import ModelFit, SensorPrior
 from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, THRUST
 
-UPRIGHT, UP_MEMORY = 0.99, 20.0  # The length of up's mean in the IMU's frame, over this many s.
+# The length of up's mean in the IMU's frame, over this many s.
+LEVEL, UPRIGHT, UP_MEMORY = 0.999, 0.99, 20.0
 MULTIROTOR = 0.3  # of THRUST
 # A cheap gyro's scale differs between left and right by this share, which no planar motion shows.
 ASYMMETRY = 0.02
@@ -35,13 +36,14 @@ class Narrowing:
 
     def start(self, up: np.ndarray) -> None:
         self.model_fit = ModelFit.APPLIED
-        self._usual_up, self.tumbled = up.copy(), False
+        self._usual_up, self._leaned, self.tumbled = up.copy(), False, False
         self._age = self._yawed = 0.0
 
     def follow(self, up: np.ndarray, planar_rate: float, at_rest: bool, duration: float) -> None:
         self._age += duration
         self._yawed += planar_rate * duration * (not at_rest)
         self._usual_up += (up - self._usual_up) * duration / min(self._age, UP_MEMORY)
+        self._leaned |= length(self._usual_up) < LEVEL
         self.tumbled |= length(self._usual_up) < UPRIGHT
 
     def narrow(self, mean: np.ndarray, covariance: np.ndarray) -> Narrowed:
@@ -69,4 +71,5 @@ class Narrowing:
             return grades.either(self._matrix, self._any_matrix) if doubted else self._matrix
         if shows:
             return self._any_matrix
-        return grades.stand_upright(self._upright, self._usual_up / length(self._usual_up))
+        up = self._usual_up / length(self._usual_up)
+        return grades.stand_upright(self._upright, up, self._leaned)

@@ -9,7 +9,7 @@ from gyronet_ros.imu import feedback, grades, rest, tracker_filter, vibration
 from gyronet_ros.imu.bias_drift import BiasDrift
 from gyronet_ros.imu.fading import HEADING, Fading
 from gyronet_ros.imu.grades import ModelFit, SensorPrior
-from gyronet_ros.imu.kalman import forget, place, widen
+from gyronet_ros.imu.kalman import forget, place, variance_of, widen
 from gyronet_ros.imu.motion import Motion, first_agitation, follow_estimate, observe_motion
 from gyronet_ros.imu.moving_start import MovingStart, allow_for_bend
 from gyronet_ros.imu.narrowing import Narrowing
@@ -40,6 +40,7 @@ UNSEEN_TURNING = 0.01, 0.5  # rad/s^2 in a bridged gap, beyond what came before;
 LOST_TILT = 0.3  # rad, 1 sigma: beyond it, the tilt is taken from the accelerometer anew.
 # A sample is at best the mean of the period before it, and most IMUs delay it further.
 SAMPLE_DELAY, LONGEST_DELAY = 0.7, 0.014  # periods, and s
+PROVEN_GYRO = 0.04  # rad: a gyro with a model integrates well, so a smaller slip is rather motion.
 AMBIGUOUS_TURN = 2e-3  # rad/s
 
 
@@ -110,6 +111,15 @@ class AttitudeTracker:
         effect = np.column_stack([np.eye(3), GRAVITY * self.rotation_level_imu[2]])
         states = slice(ACCEL_BIAS, ACCEL_SCALE + 1)
         return effect @ self._estimate[states], effect @ self._spread[states, states] @ effect.T
+
+    @property
+    def resting_force(self) -> tuple[np.ndarray, float]:
+        """What the accelerometer would read with no acceleration, and a level axis' sigma."""
+        rotation, row = self.rotation_level_imu, np.zeros(ESTIMATED)
+        row[ATTITUDE + 1], row[ACCEL_BIAS : ACCEL_BIAS + 3] = -GRAVITY, rotation[0]
+        bias = self._estimate[ACCEL_BIAS : ACCEL_BIAS + 3]
+        sigma = math.sqrt(max(variance_of(self._spread, row), 0.0))
+        return GRAVITY * self.accel_scale * rotation[2] + bias, sigma
 
     @property
     def gravity(self) -> float:
@@ -249,6 +259,8 @@ class AttitudeTracker:
         if first:
             allow_for_bend(covariance, block, rotation)
         allowed = self._spread[0, 0] + self._spread[1, 1] - 2 * self._motion.slip
+        if self._prior and self.model_fit is ModelFit.APPLIED:
+            allowed += PROVEN_GYRO**2
         path = observe_motion(
             self._motion, block, rotation, self._model_free, self._estimate, allowed, age
         )
