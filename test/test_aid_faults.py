@@ -4,7 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from aided import FLIGHT, drive, fixes, run, running_away, seconds, spoiled, twists, vio, without
+from aided import (
+    FLIGHT,
+    drive,
+    fixes,
+    run,
+    running_away,
+    seconds,
+    spoiled,
+    twists,
+    vio,
+    wheel_poses,
+    without,
+)
 from support import moving, stream
 
 from gyronet_ros.ekf.filter import Ekf
@@ -95,6 +107,16 @@ def test_an_aid_stays_if_the_imu_feels_what_the_displacements_cannot():
 def test_no_kind_of_aid_is_taken_back_while_it_runs_away(make):
     result = run(FLIGHT.imu, running_away(make(FLIGHT), START, direction=(0, 1.5, 0)), model="demo")
     assert set(result.modes[result.index(START + 6) :]) == {"bridging"}
+
+
+@pytest.mark.parametrize("make", [wheel_poses, twists])
+def test_wheels_show_a_gyro_whose_heading_is_mirrored(make):
+    times = np.arange(2000) / 50
+    robot = moving(np.outer(0.3 * np.sin(0.4 * times) * (times > 4), [0, 0, 1]), rate=50)
+    assert not any("against" in said for said in run(robot.imu, make(robot)).said)
+    result = run(robot.imu.with_gyro(robot.imu.gyro * [1, 1, -1]), make(robot))
+    assert all("turns against the gyro" in said for said in result.said[result.index(15) :])
+    assert result.odometry[-1, 42] > 9
 
 
 @pytest.mark.parametrize("gap", [0.0, 3.0])

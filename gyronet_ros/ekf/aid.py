@@ -60,7 +60,7 @@ class Aid(ABC):
         self.anchored_since = 0  # From when on its steps are unbroken.
         self.fused_at: int | None = None
         self.jump: tuple[int, float] | None = None  # The last one of note, and its size in m.
-        self.moving = False
+        self.moving = self.mirrored = False  # The second: whether it turns against the gyro.
         self._last: tuple[Reading, Point] | None = None
         self._usual_variance, self._stated_for, self._factor = 1.0, 0.0, 1.0
         self._way = np.zeros(3)

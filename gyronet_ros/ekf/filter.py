@@ -162,11 +162,13 @@ class Ekf:
         )
         if self._offset_sigma and not self.aiding.last_used():
             numbers[output.POSE_COVARIANCE].reshape(6, 6)[:3, :3] += self.remounted.position_spread
-        if (way := self.second_opinion.disputed_way).any():
+        if (way := self.second_opinion.way_in_doubt).any():
             way = (frame or self.frame).rotation @ way
             numbers[output.POSE_COVARIANCE].reshape(6, 6)[:3, :3] += np.outer(way, way)
         heading_at = output.POSE_COVARIANCE.stop - 1
         numbers[heading_at] = max(numbers[heading_at], self._adoption.heading_variance)
+        if any(aid.mirrored for aid in self.aids_in_use):
+            numbers[heading_at] = np.pi**2
         return numbers
 
     def aid(self, index: int, reading: Reading) -> None:
@@ -264,7 +266,7 @@ class Ekf:
         self.frame.lag[given] = 0.0
         if given[:2].all():
             self.blind_time, self._placed_at = 0.0, self.stamp
-            self.second_opinion.disputed_way[:] = 0.0
+            self.second_opinion.forget_way()
 
     def _start(self, stamp: int, sample: np.ndarray) -> None:
         # An aid's reading may be late by its own delay too.

@@ -2,6 +2,7 @@
 or a 2D lidar have none. Unless an aid's frame is level, its steps follow the vehicle's axes.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ HEADING_FLOOR, FIRST_HEADING, HEADING_MEMORY = 1e-4, 0.02, 100  # rad, 1 sigma; 
 UNKNOWN_FORCE = 0.3  # m/s^2, 1 sigma, within one step
 LEVEL = np.cos(np.radians(10.0))  # A frame nearer to level than this is taken to be so.
 WRONG_SPEED = 1.0  # m/s: if it is taken back with this miss, the fault was the IMU's.
+SLOWEST_TURN, CONVINCING_TURN = 0.05, 1.5  # rad/s and rad
 TRIAL = 1.0  # s of steps that must agree, for an aid to be taken back
 
 
@@ -33,6 +35,7 @@ class Step(NamedTuple):
 class OdometryAid(Aid):
     _heading_variance = FIRST_HEADING**2  # Of the turn in one step.
     _steps = 0
+    _agreement = 0.0  # rad that it has turned with the gyro, less those against it
     _trial = np.zeros(4)  # The misses so far, and for how long.
 
     def rotation_map_world(self) -> np.ndarray:
@@ -55,6 +58,7 @@ class OdometryAid(Aid):
         difference = along_world - (point.inertial - self._last[1].inertial)
         miss = difference - period * (state.part(VELOCITY) - state.inertial[1])
         self.noise.observe(difference, period, self._factor, now.quiet and not self.moving)
+        self._compare_turns(step, point, period)
         if self.watch.fault:
             self._try(reading, point, miss, period, now, frozen)
             return None
@@ -125,6 +129,17 @@ class OdometryAid(Aid):
         apart = heading(anchor @ step.turn @ rotation.T) + float(jacobian[0] @ self._state.mean)
         anchor[:] = exp(np.array([0.0, 0.0, apart])) @ rotation
         return apart
+
+    def _compare_turns(self, step: Step, point: Point, period: float) -> None:
+        """On a flat floor, nothing else shows a gyro whose heading is mirrored."""
+        assert self._last
+        before = self._last[1].instant.rotation
+        own, felt = heading(before @ step.turn @ before.T), period * point.instant.rate[2]
+        # Only turns count, and only as far as both have them: a bias or a jump is in one alone.
+        shared = min(abs(own), abs(felt)) * (min(abs(own), abs(felt)) > SLOWEST_TURN * period)
+        self._agreement += math.copysign(shared, own * felt)
+        self._agreement = min(max(self._agreement, -CONVINCING_TURN), CONVINCING_TURN)
+        self.mirrored = self._agreement < -CONVINCING_TURN / 2
 
     def _follow_heading(self, miss: float) -> float:
         """The variance by which this step's turn may have drifted. An outlier has its own."""

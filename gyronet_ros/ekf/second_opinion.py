@@ -18,7 +18,7 @@ from gyronet_ros.imu.tracker import BLOCK, AttitudeTracker
 DISPUTE = 60  # displacements in a row that contradict an aid
 MEMORY = 30.0  # s
 FORCE_FLOOR, SPEED_FLOOR = 0.03, 0.5  # m/s^2 and m/s
-LEAST_BENT = 0.6  # of the speed that the tracker hasn't felt
+CONFIRMING = 0.6  # of the speed that the tracker hasn't felt
 DOUBT, CERTAINTY = 0.75, 1.5  # times the tracker's sigma, held all the while
 
 
@@ -30,9 +30,14 @@ class SecondOpinion:
 
     def __init__(self, state: EkfState) -> None:
         self._state, self._rejections = state, 0
-        self.disputed_way = np.zeros(3)  # By the aid, less by those who contradict it, in m.
-        self._way_apart = np.zeros(3)  # The same, of a run that is no dispute yet.
+        # The way by the aid, less by the displacements in a dispute, and before it; by the tracker.
+        self._disputed_way, self._way_apart, self._doubted_way = np.zeros((3, 3))
         self._restart()
+
+    @property
+    def way_in_doubt(self) -> np.ndarray:
+        """In m, in the world frame."""
+        return np.asarray(self._disputed_way + self._doubted_way)
 
     @property
     def warning(self) -> str:
@@ -41,6 +46,9 @@ class SecondOpinion:
         return (
             "the aid keeps gaining speed that the IMU hasn't felt, and is followed" * self._doubted
         )
+
+    def forget_way(self) -> None:
+        self._disputed_way[:] = self._doubted_way[:] = 0.0
 
     def hear_tracker(self, tracker: AttitudeTracker, aids: Sequence[Aid], stamp: int) -> None:
         """After each of its blocks. Two aids that agree need no second opinion."""
@@ -56,15 +64,17 @@ class SecondOpinion:
         self._sigma = kept * self._sigma + BLOCK * math.hypot(sigma, FORCE_FLOOR)
         self._velocity = velocity
         # All three must show it, since the tracker takes a smooth speeding up for a tilt too.
-        beyond, bent, gained = (self._gains @ self._gains[2]).tolist()
-        unfelt = min(beyond, bent / LEAST_BENT, gained) / math.sqrt(gained + 1e-9)
+        beyond, bent, gained = (self._gains @ self._gains[0]).tolist()
+        unfelt = min(beyond, min(bent, gained) / CONFIRMING) / math.sqrt(beyond + 1e-9)
         self._doubted = unfelt > DOUBT * self._sigma + SPEED_FLOOR
         if unfelt > CERTAINTY * self._sigma + SPEED_FLOOR or (
             self._doubted and self._rejections >= DISPUTE
         ):
             aids[0].watch.convict(stamp)
         elif self._doubted:
-            self.disputed_way += BLOCK * self._gains[0]
+            self._doubted_way += BLOCK * self._gains[0]
+        elif unfelt < SPEED_FLOOR:  # It was the tracker that erred.
+            self._doubted_way[:] = 0.0
 
     def hear_displacement(self, miss: np.ndarray | None, aids: Sequence[Aid], stamp: int) -> None:
         """`miss` is the filter's way since the last one, less this one's; None if that fits."""
@@ -74,12 +84,14 @@ class SecondOpinion:
         self._rejections += 1
         self._way_apart += miss
         if self._rejections >= DISPUTE:
-            self.disputed_way += self._way_apart
+            self._disputed_way += self._way_apart
             self._way_apart[:] = 0.0
         # The IMU has the casting vote. If it felt what the aid says, as on a train, that stays.
         if self._rejections == DISPUTE and len(aids) == 1 and aids[0].watch.has_pulled(miss):
             aids[0].watch.convict(stamp)
 
     def _restart(self) -> None:
+        self._disputed_way += self._doubted_way
+        self._doubted_way[:] = 0.0
         self._gains, self._sigma = np.zeros((3, 3)), 0.0
         self._velocity, self._doubted = self._state.part(VELOCITY).copy(), False

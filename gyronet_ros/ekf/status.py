@@ -81,6 +81,10 @@ def _problem(ekf: Ekf, channel: Channel) -> str:
     fault, aid = ekf.aiding.fault(channel, ekf.stamp), channel.aid
     if channel.heard_at is None:
         return "has sent nothing yet"
+    if aid and aid.mirrored and fault is not Fault.SILENT:
+        return (
+            "turns against the gyro: check the sign of the gyro's vertical axis, and the mountings"
+        )
     if fault in (Fault.RUNAWAY, Fault.JUMPING) and not channel.source.mounting:
         return f"is set aside: it {fault.value}; or it isn't mounted as the IMU is"
     if fault:

@@ -52,7 +52,7 @@ class Watch:
 
     def set_aside(self, fault: Fault, stamp: int) -> None:
         self.fault, self.since = fault, stamp
-        self._lead, self._gained_at = 3 * PULL_FLOOR, stamp - PROBATION
+        self._lead, self._gained_at = 3 * min(self._floor, PULL_FLOOR), stamp - PROBATION
 
     def convict(self, stamp: int) -> None:
         """Of a runaway that began at an unknown time."""
