@@ -204,9 +204,7 @@ def test_the_benchmark_of_one_sample_runs(gyronet):
 
 
 def test_the_benchmark_of_the_commands_runs(gyronet):
-    assert re.search(
-        r"gyronet odometry +\| -?\d", gyronet("benchmark", "commands", "--seconds", 20)
-    )
+    assert re.search(r"gyronet odometry +\| \d", gyronet("benchmark", "commands", "--seconds", 120))
 
 
 def test_remade_walks_stay_physical():

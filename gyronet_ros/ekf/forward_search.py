@@ -16,7 +16,15 @@ from gyronet_ros.ekf.rolling_update import (
     RollingUpdate,
 )
 from gyronet_ros.ekf.state import ROLLING_STATES, EkfState
-from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, GYRO_BIAS, VELOCITY, forget, observe
+from gyronet_ros.imu.kalman import (
+    ACCEL_BIAS,
+    ATTITUDE,
+    GYRO_BIAS,
+    VELOCITY,
+    chi_square,
+    forget,
+    observe,
+)
 from gyronet_ros.imu.rotations import exp, levelled, skew
 from gyronet_ros.imu.samples import GRAVITY
 
@@ -90,15 +98,15 @@ class ForwardSearch:
 
     def weigh(self, now: Circumstances, known: EkfState | None) -> None:
         """`known` is a filter that has the velocity from elsewhere."""
-        seen = _own_velocity(known) if known else None
+        if known:
+            velocity, rows = _own_velocity(known)
+            covariance = rows @ known.covariance @ rows.T
         for guess in self.guesses:
             state, error = guess.state, np.zeros(len(guess.state.mean))
             guess.outcome = guess.update.fuse(now, error)
             guess.score += EVIDENCE * guess.outcome.likelihood
-            if known and seen:
-                guess.score += _follow(
-                    state, error, seen[0], seen[1] @ known.covariance @ seen[1].T
-                )
+            if known:
+                guess.score += _follow(state, error, velocity, covariance)
             state.correct(error)
         self.informed |= self.best.outcome.resting
         floor = self.best.score + RULED_OUT
@@ -167,4 +175,4 @@ def _follow(
     spread = rows @ state.covariance @ rows.T + np.diag(variances)
     for row, value, variance in zip(rows, velocity - own, variances, strict=True):
         observe(state.covariance, error, row, value, variance)
-    return float(-0.5 * (miss @ np.linalg.solve(spread, miss) + np.linalg.slogdet(spread)[1]))
+    return float(-0.5 * (chi_square(miss, spread) + np.linalg.slogdet(spread)[1]))

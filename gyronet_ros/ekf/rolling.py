@@ -10,7 +10,7 @@ from gyronet_ros.ekf.rolling_check import RollingCheck
 from gyronet_ros.ekf.rolling_network import BANDS, ROWS, RollingNetwork
 from gyronet_ros.ekf.rolling_update import STEP, Circumstances, Outcome, RollingUpdate
 from gyronet_ros.ekf.state import POSITION, EkfState
-from gyronet_ros.imu.kalman import ACCEL_BIAS, GYRO_BIAS, VELOCITY, forget, widen
+from gyronet_ros.imu.kalman import ACCEL_BIAS, GYRO_BIAS, VELOCITY, chi_square, forget, widen
 
 SEEKING = "which way is forward has yet to show: speed up, brake or turn"
 UNTOLD = (np.nan, 0.0)
@@ -62,7 +62,14 @@ class Rolling:
         window = np.pad(self._window, ((ROWS - len(self._window), 0), (0, 0)), "reflect")
         trust, spread = self._network.trust(window), self._network.size_spread
         now = Circumstances(
-            samples[-1], trust, spread, around.quiet, around.bias, speed, self.signed
+            samples[-1],
+            trust,
+            spread,
+            self._noise.densities[0],
+            around.quiet,
+            around.bias,
+            speed,
+            self.signed,
         )
         applied = self.check.rolls
         if self.update:
@@ -133,5 +140,4 @@ class Rolling:
         """It has next to no bias. The level axes show that; nothing shows it of the vertical."""
         bias, spread = self._state.part(GYRO_BIAS), self._state.block(GYRO_BIAS)
         spread = spread + FINE_BIAS**2 * np.eye(3)
-        surprise = bias @ np.linalg.solve(spread, bias)
-        return bool(surprise + np.linalg.slogdet(spread / USUAL_BIAS**2)[1] < 0.0)
+        return bool(chi_square(bias, spread) + np.linalg.slogdet(spread / USUAL_BIAS**2)[1] < 0.0)

@@ -1,5 +1,6 @@
 """What wheels impose: no sideslip, no lift, and a speed that changes only when the IMU feels it."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,7 @@ LEAN_WALK, UP_MEMORY = 1e-4, 30.0  # rad/sqrt(s); s
 # The sigmas of sideslip and lift: times the network's, as slips last; a share of the speed; m/s.
 SLIP_INFLATION, SLIP_SHARES, SLIP_FLOORS = 2.0, (0.002, 0.1), (0.04, 0.03)
 FAST = 2.0  # m/s, above which it is the angle of slip that errs
+ANGLE_NOISE = 0.01  # rad/sqrt(s) of that angle: a shaken accelerometer makes FAST faster.
 # The speed's walk: times the network's; a share of the speed; of a sudden push; m/s/sqrt(s).
 CHANGE_INFLATION, CHANGE_SHARE, PUSH_SHARE, CHANGE_FLOOR = 2.0, 0.1, 0.7, 0.02
 PUSH_GAINS, CRUISE_SIGMA, CRUISE_ARM = (0.3, 0.05), 0.05, 0.1  # of each step; m/s; m
@@ -62,6 +64,7 @@ class Circumstances(NamedTuple):
     sample: np.ndarray
     trust: Trust
     size_spread: float
+    force_noise: float  # m/s^2/sqrt(Hz)
     quiet: bool
     bias: tuple[np.ndarray, float] | None  # If the IMU doesn't turn: its mean rate, and variance.
     speed: tuple[float, float]  # As told by an aid, and its variance; or NaN.
@@ -121,8 +124,9 @@ class RollingUpdate:
         speed, speed_variance = float(velocity[0]), variance_of(covariance, rows[0])
         unknown = bias_variance(covariance, rotation[2])
 
+        fast = math.hypot(FAST, now.force_noise / ANGLE_NOISE)
         spread, sizes, slips = _observe_slips(
-            covariance, error, first, own, velocity, rows, rate, self.pushes, now.trust
+            covariance, error, first, own, velocity, rows, rate, self.pushes, now.trust, fast
         )
         likelihood, misfit = log_likelihood(spread, sizes[0]), float(sizes.max())
         _observe_cruise(covariance, error, first, own, speed, rows[0], rate, self.pushes, now.trust)
@@ -245,6 +249,7 @@ def _observe_slips(
     rate: np.ndarray,
     pushes: np.ndarray,
     trust: Trust,
+    fast: float,
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The variance of the sideslip's residual; and both chi-squares, and both slips."""
     speed, spreads, sizes, slips = velocity[0], np.zeros(2), np.zeros(2), np.zeros(2)
@@ -254,7 +259,7 @@ def _observe_slips(
         slips[axis] = velocity[1 + axis] - own[LEAN + axis] * speed - own[GIVE + axis] * load
         row = rows[1 + axis].copy()
         # The second term keeps any noise from arguing for a lower speed.
-        add(row, rows[0], -own[LEAN + axis] - slips[axis] * speed / (speed**2 + FAST**2))
+        add(row, rows[0], -own[LEAN + axis] - slips[axis] * speed / (speed**2 + fast**2))
         row[first + LEAN + axis], row[first + GIVE + axis] = -speed, -load
         variance = (SLIP_INFLATION * (trust.lift if axis else trust.sideslip)) ** 2
         variance += (SLIP_SHARES[axis] * speed) ** 2 + SLIP_FLOORS[axis] ** 2

@@ -18,6 +18,7 @@ from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import StreamGuard
 from gyronet_ros.models.choice import NONE, ModelChoice
 from gyronet_ros.models.rolling import load_rolling_network
+from gyronet_ros.models.store import DISPLACEMENT, ROLLING
 from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.training.config import load_config
 from gyronet_ros.training.displacement.part import train_displacement_part
@@ -49,8 +50,9 @@ def tables(bench: Workbench) -> Iterator[Table]:
     own = {}
     for data_set in ("fetch_robot", "morpinet"):
         folder = bench.work / f"wheeled_{data_set}"
-        if not folder.exists():
+        if not (folder / ROLLING).exists():
             adapt_rolling_part("wheeled", of(data_set, config.recordings), {}, folder)
+        if not (folder / DISPLACEMENT).exists():
             train_displacement_part(
                 of(data_set, config.recordings), DisplacementTraining(), {}, folder
             )

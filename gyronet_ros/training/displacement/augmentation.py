@@ -39,7 +39,9 @@ class WindowSampler:
         if len(self._ends) < MIN_WINDOWS:
             raise RecordingError("too little of the recordings has a reference; record for longer")
         self._shares = balanced_shares(self._all.data_set[self._ends]).cumsum()
-        self._gestures = _gestures(self._all, self._ends, spec)
+        self._gestures = np.zeros(0, int)
+        if settings.gesture_share:
+            self._gestures = _gestures(self._all, self._ends, spec)
 
     def draw(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """(count, rows, channels) inputs and (count, 3) displacements."""
@@ -80,7 +82,7 @@ class WindowSampler:
             inputs[remade], targets[remade] = gait.remake_walks(
                 spec, inputs[remade], targets[remade], slow_motion, random
             )
-        if spec.frame != BODY_FRAME and settings.gesture_share and len(self._gestures):
+        if spec.frame != BODY_FRAME and len(self._gestures):
             self._add_gestures(inputs, targets, random)
         if spec.frame == GAIT_FRAME:
             inputs, turns = in_gait_frame(inputs)
