@@ -10,6 +10,7 @@ UNCALIBRATED = 2.0  # How much worse a gyro's scale is without a model.
 TIPPING = 16.0  # The same for the tilt, while nothing checks the gyro either.
 ACCEL_SHARE = 0.3  # of the velocity's walk against an aid; the rest is put down to the aid.
 SHAKEN = np.array([0.1, 0.03])  # sqrt(s): the force's and the rate's noise, over their jolts
+SLIP_ANGLE = 2e-3  # rad/sqrt(s) by which the tyres' own angle of slip walks
 JOLTS = 20
 
 
@@ -30,6 +31,12 @@ class ProcessNoise:
             ]
         )
         self.restart()
+
+    @property
+    def shaken_below(self) -> float:
+        """The speed up to which shaking moves the velocity sideways more than its angle does."""
+        force = 0.0 if self._shaken is None else self._shaken[0]
+        return float(force / (self.densities[2] + SLIP_ANGLE))
 
     def restart(self) -> None:
         self._against_aid, self._unchecked = np.zeros(2), False

@@ -65,7 +65,7 @@ class Rolling:
             samples[-1],
             trust,
             spread,
-            self._noise.densities[0],
+            self._noise.shaken_below,
             around.quiet,
             around.bias,
             speed,

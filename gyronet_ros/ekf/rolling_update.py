@@ -46,7 +46,6 @@ LEAN_WALK, UP_MEMORY = 1e-4, 30.0  # rad/sqrt(s); s
 # The sigmas of sideslip and lift: times the network's, as slips last; a share of the speed; m/s.
 SLIP_INFLATION, SLIP_SHARES, SLIP_FLOORS = 2.0, (0.002, 0.1), (0.04, 0.03)
 FAST = 2.0  # m/s, above which it is the angle of slip that errs
-ANGLE_NOISE = 0.01  # rad/sqrt(s) of that angle: a shaken accelerometer makes FAST faster.
 # The speed's walk: times the network's; a share of the speed; of a sudden push; m/s/sqrt(s).
 CHANGE_INFLATION, CHANGE_SHARE, PUSH_SHARE, CHANGE_FLOOR = 2.0, 0.1, 0.7, 0.02
 PUSH_GAINS, CRUISE_SIGMA, CRUISE_ARM = (0.3, 0.05), 0.05, 0.1  # of each step; m/s; m
@@ -64,7 +63,7 @@ class Circumstances(NamedTuple):
     sample: np.ndarray
     trust: Trust
     size_spread: float
-    force_noise: float  # m/s^2/sqrt(Hz)
+    shaken_below: float  # m/s: slower than this, slips are the accelerometer's noise, not an angle.
     quiet: bool
     bias: tuple[np.ndarray, float] | None  # If the IMU doesn't turn: its mean rate, and variance.
     speed: tuple[float, float]  # As told by an aid, and its variance; or NaN.
@@ -124,7 +123,7 @@ class RollingUpdate:
         speed, speed_variance = float(velocity[0]), variance_of(covariance, rows[0])
         unknown = bias_variance(covariance, rotation[2])
 
-        fast = math.hypot(FAST, now.force_noise / ANGLE_NOISE)
+        fast = math.hypot(FAST, now.shaken_below)
         spread, sizes, slips = _observe_slips(
             covariance, error, first, own, velocity, rows, rate, self.pushes, now.trust, fast
         )
@@ -155,7 +154,8 @@ class RollingUpdate:
         if resting and now.bias:
             for axis, left in enumerate((now.bias[0] - state.part(GYRO_BIAS)).tolist()):
                 observe_state(covariance, error, GYRO_BIAS + axis, left, now.bias[1])
-        _carry_over(covariance, error, first, state.part(VELOCITY), rotation @ self.axes[1:].T)
+        across = rotation @ self.axes[1:].T
+        _carry_over(covariance, error, first, state.part(VELOCITY), across, fast)
         self.stops.follow(resting, error)
         return Outcome(likelihood, misfit, resting, speed, speed_variance, slips)
 
@@ -201,7 +201,12 @@ def _follow_sample(
 
 @compiled
 def _carry_over(
-    covariance: np.ndarray, error: np.ndarray, first: int, velocity: np.ndarray, across: np.ndarray
+    covariance: np.ndarray,
+    error: np.ndarray,
+    first: int,
+    velocity: np.ndarray,
+    across: np.ndarray,
+    fast: float,
 ) -> None:
     """The covariance, to the corrected velocity. Otherwise a correction along the way would show
     the lean as a true push does, and one across it would show the speed as a true bend does."""
@@ -214,7 +219,7 @@ def _carry_over(
             turn[down, axis] = (change[down] - along * velocity[down]) * velocity[axis]
     forward = apply(skew(across[:, 0].copy()), across[:, 1].copy())
     gained = forward[0] * change[0] + forward[1] * change[1] + forward[2] * change[2]
-    shear(covariance, VELOCITY, VELOCITY, turn / (square + FAST**2))
+    shear(covariance, VELOCITY, VELOCITY, turn / (square + fast**2))
     shear(covariance, VELOCITY, first + LEAN, across * gained)
 
 
