@@ -162,13 +162,14 @@ class Ekf:
         )
         if self._offset_sigma and not self.aiding.last_used():
             numbers[output.POSE_COVARIANCE].reshape(6, 6)[:3, :3] += self.remounted.position_spread
-        if (way := self.second_opinion.way_in_doubt).any():
+        if (way := self.second_opinion.way_in_doubt) is not None:
             way = (frame or self.frame).rotation @ way
             numbers[output.POSE_COVARIANCE].reshape(6, 6)[:3, :3] += np.outer(way, way)
         heading_at = output.POSE_COVARIANCE.stop - 1
         numbers[heading_at] = max(numbers[heading_at], self._adoption.heading_variance)
-        if any(aid.mirrored for aid in self.aids_in_use):
-            numbers[heading_at] = np.pi**2
+        for aid in self.aids_in_use:
+            if aid.mirrored:
+                numbers[heading_at] = np.pi**2
         return numbers
 
     def aid(self, index: int, reading: Reading) -> None:

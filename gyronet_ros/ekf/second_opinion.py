@@ -29,15 +29,15 @@ class SecondOpinion:
     _velocity: np.ndarray
 
     def __init__(self, state: EkfState) -> None:
-        self._state, self._rejections = state, 0
+        self._state, self._rejections, self._contested = state, 0, False
         # The way by the aid, less by the displacements in a dispute, and before it; by the tracker.
         self._disputed_way, self._way_apart, self._doubted_way = np.zeros((3, 3))
         self._restart()
 
     @property
-    def way_in_doubt(self) -> np.ndarray:
-        """In m, in the world frame."""
-        return np.asarray(self._disputed_way + self._doubted_way)
+    def way_in_doubt(self) -> np.ndarray | None:
+        """In m, in the world frame; None if there has never been any."""
+        return self._disputed_way + self._doubted_way if self._contested else None
 
     @property
     def warning(self) -> str:
@@ -67,6 +67,7 @@ class SecondOpinion:
         beyond, bent, gained = (self._gains @ self._gains[0]).tolist()
         unfelt = min(beyond, min(bent, gained) / CONFIRMING) / math.sqrt(beyond + 1e-9)
         self._doubted = unfelt > DOUBT * self._sigma + SPEED_FLOOR
+        self._contested |= self._doubted
         if unfelt > CERTAINTY * self._sigma + SPEED_FLOOR or (
             self._doubted and self._rejections >= DISPUTE
         ):
@@ -85,7 +86,7 @@ class SecondOpinion:
         self._way_apart += miss
         if self._rejections >= DISPUTE:
             self._disputed_way += self._way_apart
-            self._way_apart[:] = 0.0
+            self._way_apart[:], self._contested = 0.0, True
         # The IMU has the casting vote. If it felt what the aid says, as on a train, that stays.
         if self._rejections == DISPUTE and len(aids) == 1 and aids[0].watch.has_pulled(miss):
             aids[0].watch.convict(stamp)

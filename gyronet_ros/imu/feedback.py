@@ -41,6 +41,7 @@ def move_tilt(
 
 @compiled
 def orientation(
+    both: np.ndarray,
     rotation: np.ndarray,
     estimate: np.ndarray,
     spread: np.ndarray,
@@ -48,7 +49,8 @@ def orientation(
     pending: np.ndarray,
     seconds: float,
     delay: float,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> None:
+    """Fills `both` with it and its covariance."""
     rate, left = np.empty(3), _left_of(pending, seconds)
     correct_rate(rate, sample, estimate)
     heading = exp(np.array((0.0, 0.0, estimate[2] - left * pending[2])))
@@ -58,6 +60,6 @@ def orientation(
         for column in range(3):
             covariance[row, column] = spread[row, column] + left**2 * pending[row] * pending[column]
     widen(covariance, 0, TILT_FLOOR**2 + (TIMING_SIGMA * length(rate)) ** 2)
-    covariance = product(heading, product(heading, covariance).T.copy())
+    place(both[1], 0, 0, product(heading, product(heading, covariance).T.copy()))
     add(rate, rate, delay - 1.0)
-    return product(product(heading, tilt), product(rotation, exp(rate))), covariance
+    place(both[0], 0, 0, product(product(heading, tilt), product(rotation, exp(rate))))

@@ -67,7 +67,7 @@ class Plausibility:
             self._timing,
             self._clipping,
             self._freezing,
-            self._gravity,
+            *self._gravity,  # numba takes microseconds to type a NamedTuple.
             self._axes.rows,
             self._last,
             sample,
@@ -134,12 +134,15 @@ def _examine(
     timings: np.ndarray,
     peaks: np.ndarray,
     repeats: np.ndarray,
-    gravity: GravityCheck,
+    gravity_state: np.ndarray,
+    frames: np.ndarray,
+    velocities: np.ndarray,
     rows: np.ndarray,
     last: np.ndarray,
     sample: np.ndarray,
     period: float,
 ) -> tuple[float, float, bool, int, tuple[int, int, int, int]]:
+    gravity = GravityCheck(gravity_state, frames, velocities)
     turn = push = 0.0
     frozen = freezing.NONE
     if period:

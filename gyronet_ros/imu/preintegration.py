@@ -24,11 +24,15 @@ class Block(NamedTuple):
     force: np.ndarray  # (3,): of R @ the measured force
     turning: np.ndarray  # (1,): of the squared rate
 
-    @classmethod
-    def empty(cls) -> "Block":
-        return cls(
-            np.zeros(7), np.zeros((3, 3)), np.zeros(3), np.zeros((3, 9)), np.zeros(3), np.zeros(1)
-        )
+
+BLOCK_SIZE = 50
+
+
+@compiled
+def as_block(sums: np.ndarray) -> Block:
+    """One array holds it, since numba takes microseconds to type a NamedTuple at each call."""
+    rotation, large_turns = sums[7:16].reshape((3, 3)), sums[19:46].reshape((3, 9))
+    return Block(sums[:7], rotation, sums[16:19], large_turns, sums[46:49], sums[49:])
 
 
 @compiled
@@ -42,7 +46,7 @@ def correct_rate(rate: np.ndarray, measured: np.ndarray, estimate: np.ndarray) -
 
 @compiled
 def integrate(
-    block: Block,
+    sums: np.ndarray,
     rotation: np.ndarray,
     estimate: np.ndarray,
     slack: np.ndarray,
@@ -55,7 +59,7 @@ def integrate(
 
     `slack` is the turn that hasn't yet gone beyond WOBBLE.
     """
-    middle, rate = np.empty(6), np.empty(3)
+    block, middle, rate = as_block(sums), np.empty(6), np.empty(3)
     block.measured[0] += period
     for axis in range(6):
         middle[axis] = 0.5 * (last[axis] + sample[axis])

@@ -13,7 +13,7 @@ from gyronet_ros.imu.kalman import forget, place, variance_of, widen
 from gyronet_ros.imu.motion import Motion, first_agitation, follow_estimate, observe_motion
 from gyronet_ros.imu.moving_start import MovingStart, allow_for_bend
 from gyronet_ros.imu.narrowing import Narrowing
-from gyronet_ros.imu.preintegration import Block, correct_rate, integrate
+from gyronet_ros.imu.preintegration import BLOCK_SIZE, Block, as_block, correct_rate, integrate
 from gyronet_ros.imu.rest_update import RestUpdate
 from gyronet_ros.imu.rotations import levelled
 from gyronet_ros.imu.samples import GRAVITY, SECOND
@@ -69,6 +69,7 @@ class AttitudeTracker:
 
     _stamp: int
     _block: Block
+    _sums: np.ndarray  # What `_block` is a view of.
     _estimate: np.ndarray
     _covariance: np.ndarray  # With `_mean`: the filter's, with the widest prior.
     _spread: np.ndarray  # With `_estimate`: narrowed by the grades.
@@ -152,7 +153,9 @@ class AttitudeTracker:
     def orientation(self) -> tuple[np.ndarray, np.ndarray]:
         """World from IMU, and its covariance about the world's fixed axes."""
         delay = self._settings.latency + min(SAMPLE_DELAY * self._period, LONGEST_DELAY)
-        return feedback.orientation(
+        both = np.empty((2, 3, 3))
+        feedback.orientation(
+            both,
             self.rotation_level_imu,
             self._estimate,
             self._spread,
@@ -161,6 +164,7 @@ class AttitudeTracker:
             (self._stamp - self._eased_at) / SECOND,
             delay,
         )
+        return both[0], both[1]
 
     def expect_bias(self, bias: np.ndarray) -> None:
         self._narrowing.biases.means[grades.MODEL.start :, :3] = bias
@@ -185,7 +189,7 @@ class AttitudeTracker:
         else:
             self._integrate(sample, period)
         self._stamp, self._sample = stamp, sample
-        if self._block.measured[0] < BLOCK - 1e-4:
+        if self._sums[0] < BLOCK - 1e-4:
             return False
         self._correct()
         return True
@@ -228,13 +232,14 @@ class AttitudeTracker:
         forget(self._covariance, VELOCITY, 3, tracker_filter.ANY_SPEED)
         forget(self._covariance, POSITION, 3, tracker_filter.ANY_POSITION)
         self._mean[VELOCITY : POSITION + 3] = 0.0
-        self._block, self._window = Block.empty(), rest.new_window()
+        self._sums, self._window = np.zeros(BLOCK_SIZE), rest.new_window()
+        self._block = as_block(self._sums)
         self.window = rest.examine(self._window)
         self._quiet = self.at_rest = False
 
     def _integrate(self, sample: np.ndarray, period: float) -> None:
         self._shaking = integrate(
-            self._block,
+            self._sums,
             self.rotation_level_imu,
             self._estimate,
             self._slack,
@@ -283,8 +288,7 @@ class AttitudeTracker:
         self._moving_start.follow(covariance, self._motion, self.at_rest, duration)
         self._narrowing.follow(rotation[2], self._motion.planar_rate, self.at_rest, duration)
         self._feed_back()
-        for integral in block:
-            integral.fill(0.0)
+        self._sums.fill(0.0)
 
     def _observe_rest(self, duration: float) -> None:
         self._quiet = False
@@ -345,7 +349,7 @@ class AttitudeTracker:
             wander = self._motion.rate_walks * gap + (UNSEEN_TURNING[0] * gap) ** 2
             self.gap_variances = gap**2 * (change**2 + wander) / 12
             integrate(
-                self._block, rotation, self._estimate, self._slack, self._sample, sample, gap, 0.0
+                self._sums, rotation, self._estimate, self._slack, self._sample, sample, gap, 0.0
             )
             tracker_filter.predict(
                 self._mean, self._covariance, self._estimate, self._block, np.zeros(3), 0.0

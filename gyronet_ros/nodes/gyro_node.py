@@ -1,6 +1,7 @@
 """imu/raw in; imu/clean and imu/attitude out."""
 
 import math
+from operator import add
 
 import numpy as np
 from geometry_msgs.msg import Vector3
@@ -33,7 +34,8 @@ class GyroNode(ImuNode):
         self._cleaner = ImuCleaner(self._model, self._settings, tracker)
         rehearse_cleaner(self._cleaner)
         self._variance_scale = None if (reading.to_si == 1).all() else reading.to_si[::3] ** 2
-        self._rate_noise = np.eye(3) * tracker.gyro_noise_density**2 * NOMINAL_RATE
+        variance = tracker.gyro_noise_density**2 * NOMINAL_RATE
+        self._rate_noise = (variance * np.eye(3)).ravel().tolist()
         self._clean = self.create_publisher(Imu, "imu/clean", OUTPUT)
         self._attitude = self.create_publisher(Imu, "imu/attitude", OUTPUT)
         self._bias_sigma = self.create_publisher(Vector3, "imu/clean_bias_sigma", LATCHED)
@@ -43,12 +45,15 @@ class GyroNode(ImuNode):
         self._shifts = ShiftPublisher(self)
         self._sign_check = SignCheck("its messages' own orientation")
         self._last: Accepted | None = None
+        self._sent: list[float] | None = None  # Its numbers on imu/clean, if that is read.
         self.listen("imu/raw", reading)
 
     def pass_on(self, accepted: Accepted) -> np.ndarray:
         self._last, self._cleaned = accepted, self._cleaner.clean(accepted)
+        self._sent = None
         if self._clean.get_subscription_count():
-            data = wire.IMU_NUMBERS.pack(*self._numbers(accepted))
+            self._sent = self._numbers(accepted)
+            data = wire.IMU_NUMBERS.pack(*self._sent)
             self._clean.publish(wire.stamped(accepted.stamp, (self.frame,), data))
         return self._cleaned
 
@@ -57,14 +62,16 @@ class GyroNode(ImuNode):
         self._shifts.announce(self._cleaner.shift)
         if not self._attitude.get_subscription_count():
             return
-        numbers, tracker = self._numbers(accepted), self._cleaner.tracker
+        numbers, tracker = self._sent or self._numbers(accepted), self._cleaner.tracker
         given = numbers[wire.GYRO_COVARIANCE]
-        noise = np.reshape(given, (3, 3)) if given[0] > 0 else self._rate_noise
+        noise = given if given[0] > 0 else self._rate_noise
         rotation, covariance = tracker.orientation()
         numbers[wire.ORIENTATION] = quaternion(rotation)
         numbers[wire.ORIENTATION_COVARIANCE] = covariance.ravel().tolist()
         numbers[wire.GYRO] = tracker.rates.tolist()
-        numbers[wire.GYRO_COVARIANCE] = (noise + tracker.bias_covariance).ravel().tolist()
+        numbers[wire.GYRO_COVARIANCE] = list(
+            map(add, noise, tracker.bias_covariance.ravel().tolist())
+        )
         data = wire.IMU_NUMBERS.pack(*numbers)
         self._attitude.publish(wire.stamped(accepted.stamp, (self.frame,), data))
 
