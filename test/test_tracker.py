@@ -6,6 +6,7 @@ from support import flight, in_a_row, steady, stream, tumbling, turned
 from gyronet_ros.evaluation.attitude_metrics import aoe
 from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.samples import ImuSeries
+from gyronet_ros.imu.stream import Accepted, Continuity
 from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
 from gyronet_ros.recordings.simulator import SensorErrors, simulate_flight
 
@@ -87,3 +88,13 @@ def test_hours_of_the_same_flight_teach_nothing_false():
     assert tracker.at_rest
     np.testing.assert_allclose(tracker.bias, lap.gyro[:50].mean(axis=0), atol=5e-4)
     assert abs(tracker.accel_scale - 1) < 0.02
+
+
+def test_minutes_of_wild_samples_leave_the_tracker_finite():
+    imu, random = steady(200, rate=20), np.random.default_rng(0)
+    sizes = 10 ** random.uniform(-3, 4, (200, 1)).repeat(20, axis=0)
+    tracker = AttitudeTracker()
+    for index, (stamp, sample) in enumerate(zip(imu.stamps.tolist(), imu.samples, strict=True)):
+        wild = sample + sizes[index] * random.normal(size=6)
+        tracker.update(Accepted(stamp, wild, Continuity.NEXT if index else Continuity.START, None))
+    assert np.isfinite(tracker.orientation()).all()

@@ -74,14 +74,11 @@ class Watch:
         own, its = velocities
         lead = length(its - own)
         # So soon after its start, a runaway could hide in the filter's own doubt.
-        gaining = (
-            lead
-            > self._lead + SLOWEST_RUNAWAY * (stamp - max(self.since, self._gained_at)) / SECOND
-        )
+        waited = (stamp - max(self.since, self._gained_at)) / SECOND
+        gaining = lead > self._lead + SLOWEST_RUNAWAY * waited
         if self.fault is Fault.RUNAWAY and length(its) > length(own) and gaining:
             self._lead, self._gained_at = lead, stamp
-        tolerance = PATIENCE * (stamp - max(self.since, self._gained_at)) / SECOND
-        fits = chi_square(miss, spread + tolerance**2 * np.eye(3)) < AGREEMENT
+        fits = chi_square(miss, spread + (PATIENCE * waited) ** 2 * np.eye(3)) < AGREEMENT
         return fits and stamp - self._gained_at >= PROBATION
 
     def follow(self, period: float, parked: bool, gyro_variance: float) -> None:
