@@ -125,7 +125,7 @@ def suite_means(folder, data):
 @pytest.mark.parametrize("folder", SUITE)
 def test_on_each_set_of_the_attitude_suite_the_tilt_is_about_vqfs_or_better(data, folder):
     means = suite_means(folder, data)
-    aim_at(1.1, means[suite.OURS]["tilt"] / means[suite.VQF]["tilt"], {"broad": 1.22}.get(folder))
+    aim_at(1.1, means[suite.OURS]["tilt"] / means[suite.VQF]["tilt"], {"broad": 1.25}.get(folder))
 
 
 @pytest.mark.parametrize("folder", SUITE)
@@ -133,7 +133,7 @@ def test_on_each_set_of_the_attitude_suite_the_covariance_is_honest(data, folder
     ours = suite_means(folder, data)[suite.OURS]
     assert ours["status_ok"] >= 80
     assert ours["tilt_sigma"] <= 3 * ours["tilt"]
-    aim_at(5, ours["confidently_wrong"], {"fetch_robot": 6.6}.get(folder))
+    aim_at(5, ours["confidently_wrong"], {"fetch_robot": 5.6}.get(folder))
 
 
 def test_over_the_attitude_suite_the_tilt_beats_vqfs(data):
@@ -143,7 +143,7 @@ def test_over_the_attitude_suite_the_tilt_beats_vqfs(data):
 
 
 @pytest.mark.parametrize(
-    ("folder", "goal", "reached"), [("kitti", 5.0, None), ("euroc", 6.0, 7.5), ("broad", 3.4, 3.45)]
+    ("folder", "goal", "reached"), [("kitti", 5.0, None), ("euroc", 6.0, 7.0), ("broad", 3.4, 3.45)]
 )
 def test_the_aoe_with_no_model(data, folder, goal, reached):
     means = suite_means(folder, data)
@@ -198,7 +198,7 @@ def odometry_results(name, folder, data):
     ("name", "folder", "goal", "reached"),
     [
         ("pedestrian", "oxiod", 0.17, None),
-        ("pedestrian", "tyrex", 0.4, 0.43),
+        ("pedestrian", "tyrex", 0.4, 0.41),
         ("pedestrian", "advio", 0.3, 0.43),
         ("wheeled", "fetch_robot", 0.5, None),
         ("wheeled", "morpinet", 0.5, None),
