@@ -13,7 +13,7 @@ from gyronet_ros.imu.kalman import forget, place, variance_of, widen
 from gyronet_ros.imu.motion import Motion, first_agitation, follow_estimate, observe_motion
 from gyronet_ros.imu.moving_start import MovingStart, allow_for_bend
 from gyronet_ros.imu.narrowing import Narrowing
-from gyronet_ros.imu.preintegration import BLOCK_SIZE, Block, as_block, correct_rate, integrate
+from gyronet_ros.imu.preintegration import BLOCK_SIZE, as_block, correct_rate, integrate
 from gyronet_ros.imu.rest_update import RestUpdate
 from gyronet_ros.imu.rotations import levelled
 from gyronet_ros.imu.samples import GRAVITY, SECOND
@@ -68,8 +68,7 @@ class AttitudeTracker:
     """With a model, it takes its two priors, and is told its guess by `expect_bias`."""
 
     _stamp: int
-    _block: Block
-    _sums: np.ndarray  # What `_block` is a view of.
+    _sums: np.ndarray  # The block so far.
     _estimate: np.ndarray
     _covariance: np.ndarray  # With `_mean`: the filter's, with the widest prior.
     _spread: np.ndarray  # With `_estimate`: narrowed by the grades.
@@ -233,7 +232,6 @@ class AttitudeTracker:
         forget(self._covariance, POSITION, 3, tracker_filter.ANY_POSITION)
         self._mean[VELOCITY : POSITION + 3] = 0.0
         self._sums, self._window = np.zeros(BLOCK_SIZE), rest.new_window()
-        self._block = as_block(self._sums)
         self.window = rest.examine(self._window)
         self._quiet = self.at_rest = False
 
@@ -252,7 +250,7 @@ class AttitudeTracker:
         self._period += (period - self._period) * (0.05 if self._period else 1.0)
 
     def _correct(self) -> None:
-        mean, covariance, block = self._mean, self._covariance, self._block
+        mean, covariance, block = self._mean, self._covariance, as_block(self._sums)
         rotation, duration = self.rotation_level_imu, float(block.measured[0])
         first, self._age = self._age == self._levelled_at, self._age + duration
         age = max(self._age - self._levelled_at, duration)
@@ -341,7 +339,7 @@ class AttitudeTracker:
 
     def _bridge(self, sample: np.ndarray, gap: float) -> None:
         """The rate is taken as linear across a short gap, give or take how it has been changing."""
-        if self._block.measured[0]:
+        if self._sums[0]:
             self._correct()
         rotation = self.rotation_level_imu
         if gap <= LONGEST_BRIDGE:
@@ -352,7 +350,7 @@ class AttitudeTracker:
                 self._sums, rotation, self._estimate, self._slack, self._sample, sample, gap, 0.0
             )
             tracker_filter.predict(
-                self._mean, self._covariance, self._estimate, self._block, np.zeros(3), 0.0
+                self._mean, self._covariance, self._estimate, as_block(self._sums), np.zeros(3), 0.0
             )
         else:
             self.gap_variances = np.full(3, min(UNSEEN_TURNING[1] * gap, np.pi) ** 2)
