@@ -46,6 +46,7 @@ LEAN_WALK, UP_MEMORY = 1e-4, 30.0  # rad/sqrt(s); s
 # The sigmas of sideslip and lift: times the network's, as slips last; a share of the speed; m/s.
 SLIP_INFLATION, SLIP_SHARES, SLIP_FLOORS = 2.0, (0.002, 0.1), (0.04, 0.03)
 FAST = 2.0  # m/s, above which it is the angle of slip that errs
+SETTLING = 30.0  # s for which the first errors of tilt and lean outweigh any shaking
 # The speed's walk: times the network's; a share of the speed; of a sudden push; m/s/sqrt(s).
 CHANGE_INFLATION, CHANGE_SHARE, PUSH_SHARE, CHANGE_FLOOR = 2.0, 0.1, 0.7, 0.02
 PUSH_GAINS, CRUISE_SIGMA, CRUISE_ARM = (0.3, 0.05), 0.05, 0.1  # of each step; m/s; m
@@ -123,7 +124,7 @@ class RollingUpdate:
         speed, speed_variance = float(velocity[0]), variance_of(covariance, rows[0])
         unknown = bias_variance(covariance, rotation[2])
 
-        fast = math.hypot(FAST, now.shaken_below)
+        fast = math.hypot(FAST, now.shaken_below * min(self.age / SETTLING, 1.0) ** 2)
         spread, sizes, slips = _observe_slips(
             covariance, error, first, own, velocity, rows, rate, self.pushes, now.trust, fast
         )
