@@ -139,5 +139,7 @@ def test_an_accelerometer_that_aliases_does_not_speed_the_robot_up(noise):
     rover = robot([(4, 0, 0), (3, 0.8, 0.2), (150, 0.8, 0)])
     shaking = np.random.default_rng(1).normal(0, noise, (len(rover.imu), 2))
     rover.imu.samples[:, 3:5] += shaking * (rover.imu.seconds > 4)[:, None]
-    speeds = np.linalg.norm(Ride(rover).odometry[:, 43:46], axis=1)
-    assert speeds[-1000:].mean() < 1.6  # Twice the truth: the network has only bumps to go by.
+    odometry = Ride(rover).odometry[1000:]
+    speeds, sigmas = np.linalg.norm(odometry[:, 43:46], axis=1), odometry[:, 49] ** 0.5
+    assert speeds[-1000:].mean() < 1.5 * speeds[:1000].mean()
+    assert (np.abs(speeds - 0.8) < 3 * sigmas).all()
