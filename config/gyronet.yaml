@@ -21,7 +21,7 @@
     accel_unit: "m/s^2"
     # reversed if it reads -g along up (normal, reversed)
     accel_sign: "normal"
-    # Gyro white noise, rad/s/sqrt(Hz) (1e-06 to 0.1)
+    # Least gyro white noise, rad/s/sqrt(Hz) (1e-06 to 0.1)
     gyro_noise_density: 0.0003
     # Bias drift at rest, rad/s^2/sqrt(Hz) (1e-08 to 0.01)
     gyro_random_walk: 4.0e-05

@@ -171,6 +171,26 @@ def test_a_gap_while_driving_keeps_the_heading(attitude):
     assert not result.ok[1200]
 
 
+@pytest.mark.parametrize("bias", [0.0, 0.02])
+def test_a_gyro_that_reads_left_and_right_turns_apart_stays_within_its_sigma(attitude, bias):
+    times = np.arange(12000) / 100
+    robot = moving(np.outer(0.8 * np.sin(0.5 * np.clip(times - 5, 0, None)), [0, 0, 1]))
+    samples = robot.imu.samples.copy()
+    samples[:, 2] += 0.03 * np.abs(samples[:, 2])
+    result = attitude(robot, samples + bias * np.array([0.5, -1, 1.5, 0, 0, 0]))
+    assert result.heading[-1] > 60
+    assert not result.beyond.any()
+
+
+def test_a_gyro_that_aliases_its_vibration_stays_within_its_sigma(attitude):
+    recording = tumbling(90.0, size=0.15)
+    samples = recording.imu.samples.copy()
+    samples[500:, :3] += np.random.default_rng(0).normal(0, 0.2, (8500, 3))
+    result = attitude(recording, samples)
+    assert not result.beyond.any()
+    assert result.tilt.mean() < 1.6
+
+
 def test_a_steady_spin_is_no_saturation(attitude):
     result = attitude(moving(np.outer(np.clip(np.arange(-400, 2600) / 100, 0, 1), [0, 0, 2.5])))
     assert result.ok.all()

@@ -2,6 +2,7 @@
 
 import csv
 from functools import cache
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -54,24 +55,24 @@ def test_the_gyro_figures(data, name, tracked, clean):
     assert means[gyro.CLEAN]["wander"] <= 1.15
 
 
+def raises_an_alarm(imu, name):
+    cleaner = ImuCleaner(load_gyro_model(name))
+    blocks = islice(cleaner.run(stream(imu)), 0, None, 19)  # The verdict changes every 0.1 s.
+    return any(cleaner.warning or cleaner.recentred for _ in blocks)
+
+
 @pytest.mark.parametrize(("name", "other"), [("euroc", "tumvi"), ("tumvi", "euroc")])
 def test_only_the_wrong_model_raises_an_alarm(data, name, other):
     for recording in split(name, "recordings", data) + split(name, "test", data):
-        cleaner = ImuCleaner(load_gyro_model(name))
-        assert not any(
-            cleaner.warning or cleaner.recentred for _ in cleaner.run(stream(recording.imu))
-        )
+        assert not raises_an_alarm(recording.imu, name)
         with pytest.raises(ModelError, match="another IMU"):
             clean_series(recording.imu[: 200 * 20], load_gyro_model(other))
 
 
 @pytest.mark.parametrize("room", range(1, 7))
 def test_an_uncalibrated_imu_keeps_its_own_model_and_refuses_another(data, room):
-    imu, own = (
-        load(str(data / f"tumvi_raw/dataset-room{room}")).imu,
-        ImuCleaner(load_gyro_model("tumvi_raw")),
-    )
-    assert not any(own.warning or own.recentred for _ in own.run(stream(imu)))
+    imu = load(str(data / f"tumvi_raw/dataset-room{room}")).imu
+    assert not raises_an_alarm(imu, "tumvi_raw")
     with pytest.raises(ModelError, match="another IMU"):
         clean_series(imu, load_gyro_model("euroc"))
 

@@ -5,6 +5,7 @@ from support import flight, in_a_row, steady, stream, tumbling, turned
 
 from gyronet_ros.evaluation.attitude_metrics import aoe
 from gyronet_ros.gyro.series import clean_series
+from gyronet_ros.imu.gyro_noise import MARGIN
 from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.imu.stream import Accepted, Continuity
 from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
@@ -44,6 +45,18 @@ def test_a_bias_that_drifts_is_followed():
     warming = np.outer(imu.seconds / 300, [0.002, -0.003, 0.002])
     found = tracked(imu.with_gyro(imu.gyro + warming)).bias
     np.testing.assert_allclose(found, BIAS + warming[-1], atol=3e-4)
+
+
+@pytest.mark.parametrize("rate", [100, 400])
+def test_the_gyros_noise_is_told_from_motion_and_a_resonance(rate):
+    imu = steady(8, rate=rate)
+    times, gyro = imu.seconds, imu.gyro.copy()
+    gyro[:, 0] += np.random.default_rng(1).normal(0, 0.01 * np.sqrt(rate), len(imu))
+    gyro[:, 1] += 0.3 * np.sin(2 * np.pi * 0.43 * rate * times)
+    gyro[:, 2] += 2.0 * np.sin(2 * np.pi * times)
+    noisy, shaken, turning = np.sqrt(tracked(imu.with_gyro(gyro)).gyro_noise) / MARGIN
+    assert noisy == pytest.approx(0.01, rel=0.35)
+    assert max(shaken, turning) < 0.002
 
 
 def test_a_saturated_sample_teaches_no_bias_and_widens_the_covariance():

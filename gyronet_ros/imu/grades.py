@@ -18,8 +18,9 @@ ANY_BIAS, ANY_TURN = 0.15, 0.1  # rad/s, 1 sigma
 # Each grade's sigmas, and its odds before any data.
 GYRO_BIASES = {3e-4: 6.0, 0.006: 1.0, 0.025: 1.0, 0.08: 2.0}  # rad/s
 GYRO_SCALES = {(0.003, 0.003): 1.0, (0.02, 0.01): 1.0, (0.06, 0.02): 0.5}  # and misalignments
-UPRIGHT_SCALE, UNSEEN_SCALE = 0.018, 3e-4  # Likewise, for `stand_upright`.
-LEVEL_MISALIGNMENT, LEANING_MISALIGNMENT = 0.012, 0.005  # Leans go with turns, and feign one.
+# On a platform that stays upright, no motion tells them apart: each is taken for a usual one.
+USUAL_GYRO, UNSEEN_SCALE = (0.02, 0.01), 3e-4
+ASYMMETRY = 0.015  # by which such a gyro's scale may differ between left and right, from the mean
 ACCELEROMETERS = {(0.03, 0.003): 1.0, (0.25, 0.02): 1.0, (0.8, 0.05): 0.1}  # m/s^2, and the scale
 TURNING_ODDS = 0.01  # That what looks like the first rest is a steady turn.
 # A model's own bias, and the same IMU's after a power cycle. A rest overrules the first even about
@@ -68,7 +69,6 @@ WIDEST = {
 ANY_IMU = slice(0, 2 * len(GYRO_BIASES))  # The rows of `bias_grades`.
 MODEL, ANOTHER_TURN_ON = (slice(ANY_IMU.stop + at, ANY_IMU.stop + at + 2) for at in (0, 2))
 TURNING = slice(1, None, 2)
-CHEAP = slice(4, ANY_IMU.stop)  # A bias of over 1 deg/s.
 
 
 def accelerometer_grades(model_bias: np.ndarray | None = None) -> Grades:
@@ -103,13 +103,13 @@ def upright_grade() -> Grades:
     return _grades(GYRO_MATRIX, [np.full(9, UNSEEN_SCALE)], [1.0])
 
 
-def stand_upright(grade: Grades, up: np.ndarray, leans: bool) -> Grades:
+def stand_upright(grade: Grades, up: np.ndarray) -> Grades:
     """A vehicle's small tilts go with its acceleration, and would pass for an error of scale.
 
     They also cost little if there is one. So only turns about `up` may be measured wrongly.
     """
-    shares, misalignment = up * up, LEANING_MISALIGNMENT if leans else LEVEL_MISALIGNMENT
-    by_row = misalignment + (UPRIGHT_SCALE - misalignment) * shares
+    shares, (scale, misalignment) = up * up, USUAL_GYRO
+    by_row = misalignment + (scale - misalignment) * shares
     grade.sigmas[0] = UNSEEN_SCALE + np.outer(by_row, shares**2).ravel()
     return grade
 

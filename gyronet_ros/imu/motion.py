@@ -62,11 +62,6 @@ class Motion(NamedTuple):
         return min(length(recent - earlier), length(self.smoothed[1] - self.smoothed[2]))
 
     @property
-    def planar_rate(self) -> float:
-        """The size of the rate about the vertical, if the platform hardly turns otherwise."""
-        return abs(float(self.rate[2])) / (1.0 + float(self.rate_powers[0] / TILTING) ** 2)
-
-    @property
     def lasting_power(self) -> float:
         """Of the level acceleration in the slowest band, on a platform that stays level."""
         return float(self.powers[-1, 0]) / (1.0 + float(self.rate_powers[0]) / LEVEL)

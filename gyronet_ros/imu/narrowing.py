@@ -6,14 +6,12 @@ import numpy as np
 
 from gyronet_ros.imu import grades
 from gyronet_ros.imu.grades import ModelFit, SensorPrior
+from gyronet_ros.imu.preintegration import Block
 from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, THRUST
 
-# The length of up's mean in the IMU's frame, over this many s.
-LEVEL, UPRIGHT, UP_MEMORY = 0.999, 0.99, 20.0
+UPRIGHT, UP_MEMORY = 0.99, 20.0  # The length of up's mean in the IMU's frame, over this many s.
 MULTIROTOR = 0.3  # of THRUST
-# A cheap gyro's scale differs between left and right by this share, which no planar motion shows.
-ASYMMETRY = 0.02
 
 
 class Narrowed(NamedTuple):
@@ -36,27 +34,29 @@ class Narrowing:
 
     def start(self, up: np.ndarray) -> None:
         self.model_fit = ModelFit.APPLIED
-        self._usual_up, self._leaned, self.tumbled = up.copy(), False, False
-        self._age = self._yawed = 0.0
+        self._usual_up, self.tumbled = up.copy(), False
+        self._age = self._yawed = 0.0  # s; and rad, to either side, while `_unchecked`
+        self._unchecked = False  # Whether neither motion nor a model vouches for the gyro's scale.
 
-    def follow(self, up: np.ndarray, planar_rate: float, at_rest: bool, duration: float) -> None:
+    def follow(self, up: np.ndarray, block: Block) -> None:
+        duration = float(block.measured[0])
         self._age += duration
-        self._yawed += planar_rate * duration * (not at_rest)
+        self._yawed += self._unchecked * abs(sum(block.large_turns[2, ::4].tolist()))
         self._usual_up += (up - self._usual_up) * duration / min(self._age, UP_MEMORY)
-        self._leaned |= length(self._usual_up) < LEVEL
         self.tumbled |= length(self._usual_up) < UPRIGHT
 
     def narrow(self, mean: np.ndarray, covariance: np.ndarray) -> Narrowed:
         estimate, spread = mean[:ESTIMATED].copy(), covariance[:ESTIMATED, :ESTIMATED].copy()
         foreign = self.model_fit is ModelFit.ANOTHER_IMU
         grades.narrow(estimate, spread, self._any_accelerometer if foreign else self._accelerometer)
-        grades.narrow(estimate, spread, self._matrix_grades(mean[THRUST]))
+        matrix = self._matrix_grades(mean[THRUST])
+        grades.narrow(estimate, spread, matrix)
         model_free = estimate.copy()
         if modelled := self.biases is not self._any_bias:
             grades.narrow(model_free, spread.copy(), self._any_bias)
         chances = grades.narrow(estimate, spread, self.biases).tolist()
-        cheap = sum(chances[grades.CHEAP])
-        spread[ATTITUDE + 2, ATTITUDE + 2] += cheap * (ASYMMETRY * self._yawed) ** 2
+        self._unchecked = matrix is self._upright and (foreign or not modelled)
+        spread[ATTITUDE + 2, ATTITUDE + 2] += (grades.ASYMMETRY * self._yawed) ** 2
         if modelled:
             self.model_fit = grades.model_fit(self.model_fit, chances)
         else:
@@ -71,5 +71,4 @@ class Narrowing:
             return grades.either(self._matrix, self._any_matrix) if doubted else self._matrix
         if shows:
             return self._any_matrix
-        up = self._usual_up / length(self._usual_up)
-        return grades.stand_upright(self._upright, up, self._leaned)
+        return grades.stand_upright(self._upright, self._usual_up / length(self._usual_up))

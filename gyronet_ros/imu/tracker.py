@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gyronet_ros.imu import feedback, grades, rest, tracker_filter, vibration
+from gyronet_ros.imu import feedback, grades, gyro_noise, rest, tracker_filter, vibration
 from gyronet_ros.imu.bias_drift import BiasDrift
 from gyronet_ros.imu.fading import HEADING, Fading
 from gyronet_ros.imu.grades import ModelFit, SensorPrior
@@ -46,7 +46,7 @@ AMBIGUOUS_TURN = 2e-3  # rad/s
 
 @dataclass(frozen=True)
 class TrackerSettings(Settings):
-    gyro_noise_density: float = number(3e-4, 1e-6, 0.1, "Gyro white noise, rad/s/sqrt(Hz)")
+    gyro_noise_density: float = number(3e-4, 1e-6, 0.1, "Least gyro white noise, rad/s/sqrt(Hz)")
     gyro_random_walk: float = number(4e-5, 1e-8, 0.01, "Bias drift at rest, rad/s^2/sqrt(Hz)")
     latency: float = number(0.0, 0.0, 0.1, "The IMU's delay beyond about one sample, if known, s")
     slowest_turn: float = number(
@@ -117,9 +117,8 @@ class AttitudeTracker:
         """What the accelerometer would read with no acceleration, and a level axis' sigma."""
         rotation, row = self.rotation_level_imu, np.zeros(ESTIMATED)
         row[ATTITUDE + 1], row[ACCEL_BIAS : ACCEL_BIAS + 3] = -GRAVITY, rotation[0]
-        bias = self._estimate[ACCEL_BIAS : ACCEL_BIAS + 3]
         sigma = math.sqrt(max(variance_of(self._spread, row), 0.0))
-        return GRAVITY * self.accel_scale * rotation[2] + bias, sigma
+        return GRAVITY * rotation[2] + self.accel_error[0], sigma
 
     @property
     def gravity(self) -> float:
@@ -204,6 +203,7 @@ class AttitudeTracker:
         if self._prior:
             self._mean[VIBRATION_SHIFT : VIBRATION_SHIFT + 3] = self._prior.vibration_shift
         self._fading = Fading(self._mean, self._covariance)
+        self._history, self.gyro_noise = gyro_noise.new_history(), np.zeros(3)  # (rad/s)^2/Hz
         self._drift = BiasDrift(self._settings.gyro_random_walk)
         self._rest = RestUpdate(
             self._settings.slowest_turn, self._settings.gyro_noise_density, self._overrule_rests
@@ -247,6 +247,7 @@ class AttitudeTracker:
             self._shaking,
         )
         rest.add_step(self._window, self._sample, sample, period)
+        gyro_noise.add_sample(self._history, sample, period)
         self._period += (period - self._period) * (0.05 if self._period else 1.0)
 
     def _correct(self) -> None:
@@ -270,8 +271,9 @@ class AttitudeTracker:
         before, self._vibration = self._vibration, vibration.level(self._shaking)
         shaken = self._vibration - before
         tracker_filter.predict(mean, covariance, self._estimate, block, self._motion.lean, shaken)
-        noise, walk = self._settings.gyro_noise_density, self._drift.walk(self.window.quiet)
-        tracker_filter.add_noise(covariance, block, path, noise, walk)
+        least, walk = self._settings.gyro_noise_density, self._drift.walk(self.window.quiet)
+        self.gyro_noise = gyro_noise.squared_densities(self._history, least)
+        tracker_filter.add_noise(covariance, block, path, self.gyro_noise, walk)
         self._drift.follow(
             mean, covariance, walk**2 * duration, self._vibration - self._usual_vibration
         )
@@ -284,7 +286,7 @@ class AttitudeTracker:
         )
         self._observe_rest(duration)
         self._moving_start.follow(covariance, self._motion, self.at_rest, duration)
-        self._narrowing.follow(rotation[2], self._motion.planar_rate, self.at_rest, duration)
+        self._narrowing.follow(rotation[2], block)
         self._feed_back()
         self._sums.fill(0.0)
 

@@ -141,11 +141,16 @@ def _transform(mean: np.ndarray, covariance: np.ndarray, effects: np.ndarray) ->
 
 @compiled
 def add_noise(
-    covariance: np.ndarray, block: Block, path: np.ndarray, gyro_noise: float, bias_walk: float
+    covariance: np.ndarray, block: Block, path: np.ndarray, gyro_noise: np.ndarray, bias_walk: float
 ) -> None:
-    """`path` is what `observe_motion` gives."""
+    """`path` is what `observe_motion` gives, and `gyro_noise` what `squared_densities` does."""
     duration, turning = block.measured[0], block.turning[0]
-    widen(covariance, ATTITUDE, gyro_noise**2 * duration + ROTATION_NOISE**2 * turning)
+    for row in range(3):
+        for column in range(3):
+            for axis in range(3):
+                both = block.rotation[row, axis] * block.rotation[column, axis] / duration
+                covariance[ATTITUDE + row, ATTITUDE + column] += both * gyro_noise[axis]
+    widen(covariance, ATTITUDE, ROTATION_NOISE**2 * turning)
     widen(covariance, GYRO_BIAS, bias_walk**2 * duration)
     widen(covariance, ACCEL_BIAS, ACCEL_BIAS_WALK**2 * duration)
     seen = min(duration, turning / TURNING)

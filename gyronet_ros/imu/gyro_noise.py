@@ -1,0 +1,43 @@
+"""The gyro's white noise just now. Vibration that aliases makes it many times the data sheet's.
+
+Motion and resonances each fill a part of the spectrum, and noise all of it. So the quietest octave
+tells it, by third differences of the mean rate, as in a Hadamard variance.
+"""
+
+import numpy as np
+
+from gyronet_ros.imu.compiled import compiled
+
+LAGS = (1, 2, 4, 8)  # samples in a mean
+MEMORY = 1.0  # s
+MARGIN = 2.0  # What aliases comes in bursts, and the quietest octave understates it.
+_POWERS = 4 * LAGS[-1] + 1
+
+
+def new_history() -> np.ndarray:
+    """Rows of the rates' running sum, newest first; then each lag's squared density."""
+    return np.zeros((_POWERS + len(LAGS), 3))
+
+
+@compiled
+def add_sample(history: np.ndarray, sample: np.ndarray, period: float) -> None:
+    gain = min(period / MEMORY, 1.0)
+    for axis in range(3):
+        sums = history[:, axis]
+        for row in range(_POWERS - 1, 0, -1):
+            sums[row] = sums[row - 1]
+        sums[0] += sample[axis]
+        for index, lag in enumerate(LAGS):
+            outer, inner = sums[0] + sums[4 * lag], sums[lag] + sums[3 * lag]
+            power = (outer - 4.0 * inner + 6.0 * sums[2 * lag]) ** 2 * period / (20.0 * lag)
+            sums[_POWERS + index] += gain * (power - sums[_POWERS + index])
+
+
+@compiled
+def squared_densities(history: np.ndarray, least: float) -> np.ndarray:
+    """For each of the IMU's axes, in (rad/s)^2/Hz. `least` is a density."""
+    found = np.full(3, np.inf)
+    for axis in range(3):
+        for row in range(_POWERS, len(history)):
+            found[axis] = min(found[axis], max(MARGIN**2 * history[row, axis], least**2))
+    return found
