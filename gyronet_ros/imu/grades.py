@@ -20,7 +20,7 @@ GYRO_BIASES = {3e-4: 6.0, 0.006: 1.0, 0.025: 1.0, 0.08: 2.0}  # rad/s
 GYRO_SCALES = {(0.003, 0.003): 1.0, (0.02, 0.01): 1.0, (0.06, 0.02): 0.5}  # and misalignments
 # On a platform that stays upright, no motion tells them apart: each is taken for a usual one.
 USUAL_GYRO, UNSEEN_SCALE = (0.02, 0.01), 3e-4
-ASYMMETRY = 0.015  # by which such a gyro's scale may differ between left and right, from the mean
+ASYMMETRY = 0.01  # by which such a gyro's scale may differ between left and right, from the mean
 ACCELEROMETERS = {(0.03, 0.003): 1.0, (0.25, 0.02): 1.0, (0.8, 0.05): 0.1}  # m/s^2, and the scale
 TURNING_ODDS = 0.01  # That what looks like the first rest is a steady turn.
 # A model's own bias, and the same IMU's after a power cycle. A rest overrules the first even about

@@ -1,7 +1,7 @@
 """The gyro's white noise just now. Vibration that aliases makes it many times the data sheet's.
 
 Motion and resonances each fill a part of the spectrum, and noise all of it. So the quietest octave
-tells it, by third differences of the mean rate, as in a Hadamard variance.
+tells it, by differences of the mean rate as in an Allan variance, but of a higher order.
 """
 
 import numpy as np
@@ -10,8 +10,10 @@ from gyronet_ros.imu.compiled import compiled
 
 LAGS = (1, 2, 4, 8)  # samples in a mean
 MEMORY = 1.0  # s
-MARGIN = 2.0  # What aliases comes in bursts, and the quietest octave understates it.
-_POWERS = 4 * LAGS[-1] + 1
+MARGIN = 2.0  # on what is beyond the least: it comes in bursts, and that octave understates it.
+# The fifth difference of the means, from the running sum; and what it makes of a variance.
+_STENCIL, _GAIN = (1.0, -6.0, 15.0, -20.0, 15.0, -6.0, 1.0), 252.0
+_POWERS = (len(_STENCIL) - 1) * LAGS[-1] + 1
 
 
 def new_history() -> np.ndarray:
@@ -28,8 +30,10 @@ def add_sample(history: np.ndarray, sample: np.ndarray, period: float) -> None:
             sums[row] = sums[row - 1]
         sums[0] += sample[axis]
         for index, lag in enumerate(LAGS):
-            outer, inner = sums[0] + sums[4 * lag], sums[lag] + sums[3 * lag]
-            power = (outer - 4.0 * inner + 6.0 * sums[2 * lag]) ** 2 * period / (20.0 * lag)
+            difference = 0.0
+            for step, factor in enumerate(_STENCIL):
+                difference += factor * sums[step * lag]
+            power = difference**2 * period / (_GAIN * lag)
             sums[_POWERS + index] += gain * (power - sums[_POWERS + index])
 
 
@@ -39,5 +43,6 @@ def squared_densities(history: np.ndarray, least: float) -> np.ndarray:
     found = np.full(3, np.inf)
     for axis in range(3):
         for row in range(_POWERS, len(history)):
-            found[axis] = min(found[axis], max(MARGIN**2 * history[row, axis], least**2))
+            found[axis] = min(found[axis], history[row, axis])
+        found[axis] = least**2 + MARGIN**2 * max(found[axis] - least**2, 0.0)
     return found
