@@ -62,12 +62,30 @@ def test_a_fault_is_named_within_4_s_and_costs_no_more_than_an_outage(fault, mod
     assert result.largest_step()[0] < 2.5
 
 
-@pytest.mark.parametrize("push", [0.2, 0.8])
-def test_a_parked_robot_does_not_follow_a_runaway(push):
-    parked = moving(np.zeros((1500, 3)), rate=50)
-    result = run(parked.imu, running_away(vio(parked), 10, direction=(push, 0, 0)))
-    assert set(result.modes[result.index(15) :]) == {"bridging"}
-    assert result.error(parked, 9, 29) < 0.6
+@pytest.mark.parametrize(("push", "start"), [(0.02, 10), (0.1, 4), (0.1, 10), (0.8, 10)])
+def test_a_parked_robot_does_not_follow_a_runaway(push, start):
+    parked = moving(np.zeros((2000, 3)), rate=50)
+    result = run(parked.imu, running_away(vio(parked), start, direction=(push, 0, 0)))
+    assert set(result.modes[result.index(start + 1 + 0.25 / push) :]) == {"bridging"}
+    assert result.error(parked, 3, 39) < 0.3
+
+
+@pytest.mark.parametrize("speed", [0.1, 0.3])
+def test_a_parked_robot_does_not_follow_a_steady_drift(speed):
+    parked, way = moving(np.zeros((2000, 3)), rate=50), np.eye(7)[1] * speed
+    drifting = spoiled(vio(parked), 10, np.inf, lambda x: x.values + way * (seconds(x) - 10))
+    assert run(parked.imu, drifting).error(parked, 3, 39) < 0.3
+
+
+@pytest.mark.parametrize("make", [vio, twists])
+@pytest.mark.parametrize(("push", "lasting"), [(0.1, 0.2), (0.01, 20)])
+def test_the_gentlest_start_is_followed(make, push, lasting):
+    times = np.arange(2000) / 50
+    pushes = np.outer((times >= 15) & (times < 15 + lasting), [push, 0, 0])
+    robot = moving(np.zeros((2000, 3)), pushes, rate=50)
+    result = run(robot.imu, make(robot))
+    assert set(result.modes[result.index(5) :]) == {"aided"}
+    assert result.error(robot, 3, 39) < 0.15
 
 
 @pytest.mark.parametrize(("push", "start"), [(0.8, 3), (0.8, 6), (0.3, 22), (0.15, 22)])

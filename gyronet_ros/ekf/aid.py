@@ -10,6 +10,7 @@ import numpy as np
 
 from gyronet_ros.ekf.aid_noise import AidNoise
 from gyronet_ros.ekf.clones import Clones, Instant
+from gyronet_ros.ekf.parking import Parking
 from gyronet_ros.ekf.reading import AidSource, Kind, Reading
 from gyronet_ros.ekf.state import AID_CALIBRATION, POSITION, EkfState, clone_position
 from gyronet_ros.ekf.watch import Fault, Watch
@@ -45,6 +46,7 @@ class Circumstances(NamedTuple):
     alone: bool  # No other aid is in use.
     held: bool  # An aid, a displacement or a rest has lately checked the filter's velocity.
     quiet: bool  # The IMU feels no motion.
+    parking: Parking
 
 
 class Aid(ABC):
@@ -124,7 +126,8 @@ class Aid(ABC):
             return None
         self._follow_stated(reading.variance, period * (self.moving or not now.quiet))
         parked = now.quiet and length(point.instant.velocity) < PARKED
-        self.watch.follow(period, parked, self.noise.gyro)
+        swing = length(point.instant.rate) * (length(self._arm) + 3 * ANY_ARM)
+        self.watch.follow(period, parked, self.noise.gyro, now.parking.top_speed + swing)
         sound = self.watch.fault is None
         error = self._fuse(reading, point, period, now, repeated and not now.quiet)
         if sound and self.watch.fault and repeated:
@@ -174,10 +177,14 @@ class Aid(ABC):
         risen = self._stated_for and variance > self._usual_variance
         self._factor = variance / self._usual_variance if risen else 1.0
 
-    def _follow_motion(self, step: np.ndarray, period: float, drift: np.ndarray | float) -> None:
+    def _follow_motion(self, step: np.ndarray, period: float, drift: np.ndarray | float) -> float:
+        """Returns the speed that the IMU rules out. Such a drift doesn't end a rest."""
         self._way = np.exp(-period / MOTION_MEMORY) * self._way + step
         noise = self._factor * (2 * self.noise.jitter + MOTION_MEMORY * drift)
         self.moving = bool((self._way**2 / noise).sum() > GATE)
+        unfelt = max(length(self._way) / MOTION_MEMORY - self.watch.top_speed, 0.0) * self.moving
+        self.moving &= not unfelt
+        return unfelt
 
     def _move_anchor(self, jacobian: np.ndarray, variances: np.ndarray) -> None:
         """The covariance of the anchor, once it has moved by something with that Jacobian."""

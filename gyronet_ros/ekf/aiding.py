@@ -11,6 +11,7 @@ from gyronet_ros.displacement.measurement import UPDATE_PERIOD
 from gyronet_ros.ekf.aid import Aid, Circumstances
 from gyronet_ros.ekf.clones import Clones
 from gyronet_ros.ekf.odometry_aid import OdometryAid
+from gyronet_ros.ekf.parking import Parking
 from gyronet_ros.ekf.position_aid import PositionAid
 from gyronet_ros.ekf.reading import AidSource, Kind, Reading
 from gyronet_ros.ekf.state import EkfState
@@ -114,7 +115,9 @@ class Aiding:
             channel.unusable, channel.newest = None, reading.stamp
             channel.waiting.append(reading)
 
-    def due(self, now: int, held: bool, quiet: bool) -> Iterator[tuple[Aid, np.ndarray]]:
+    def due(
+        self, now: int, held: bool, quiet: bool, parking: Parking
+    ) -> Iterator[tuple[Aid, np.ndarray]]:
         """Fuses what the clones have come to cover. Each error must be applied before the next."""
         stamps = self._clones.stamps
         for index, channel in enumerate(self.channels):
@@ -131,7 +134,8 @@ class Aiding:
                     continue
                 self._follow_period(channel, aid, reading)
                 alone = all(other is aid for other in self.in_use(now))
-                if (error := aid.fuse(reading, Circumstances(alone, held, quiet))) is not None:
+                error = aid.fuse(reading, Circumstances(alone, held, quiet, parking))
+                if error is not None:
                     channel.counts["fused"] += 1
                     yield aid, error
 

@@ -14,6 +14,7 @@ from gyronet_ros.ekf.clones import Clones
 from gyronet_ros.ekf.displacement_update import DisplacementUpdate
 from gyronet_ros.ekf.odom_frame import OdomFrame
 from gyronet_ros.ekf.odometry_aid import OdometryAid
+from gyronet_ros.ekf.parking import Parking
 from gyronet_ros.ekf.process_noise import ProcessNoise
 from gyronet_ros.ekf.reading import AidSource, Reading
 from gyronet_ros.ekf.remounted import Remounted
@@ -146,8 +147,12 @@ class Ekf:
             if corrected:
                 with self.frame.easing():
                     self._adopt()
-            if corrected and self.ready:
-                self.second_opinion.hear_tracker(self.tracker, self.aids_in_use, stamp)
+            if corrected and self.ready and self._sources:
+                self._parking.follow(
+                    stamp, self.tracker.window, self.at_rest, bool(self.aids_in_use)
+                )
+                rejections = self.rejections * self.displaced
+                self.second_opinion.hear_tracker(self.tracker, self.aids_in_use, rejections, stamp)
         while self._early and self._early[0].stamp <= stamp:
             self.fuse(self._early.popleft())
         if not self.ready and stamp - self.started_at >= WARM_UP:
@@ -286,7 +291,7 @@ class Ekf:
         self.stamp = self.started_at = self._fused_until = self._placed_at = stamp
         self._held_at = self._moving_at = stamp - 2 * UNHELD
         self._taught_at = stamp - TAUGHT_FOR
-        self.second_opinion = SecondOpinion(self.state)
+        self.second_opinion, self._parking = SecondOpinion(self.state), Parking()
         self.misfit = 0.0  # The last displacement's chi-square.
         self._period = 0.005
         self._noise.restart()
@@ -405,7 +410,8 @@ class Ekf:
     def _fuse_aids(self) -> None:
         if not self._sources:
             return
-        for aid, error in self.aiding.due(self.stamp, self.held, self.tracker.window.quiet):
+        quiet = self.tracker.window.quiet
+        for aid, error in self.aiding.due(self.stamp, self.held, quiet, self._parking):
             # What an aid tells of the time before its last steps is not motion.
             stamps = self.clones.stamps
             if not self.aids_in_use:
@@ -413,7 +419,7 @@ class Ekf:
             since = aid.anchored_since if isinstance(aid, OdometryAid) else stamps[-1]
             self._correct(error, self.clones.slot(min(max(since, stamps[0]), stamps[-1])))
             self._held_at = self.stamp
-            self._noise.against(aid.noise, self.tracker.window.quiet)
+            self._noise.against(aid.noise, quiet)
         self.aids_in_use = self.aiding.in_use(self.stamp)
         if self.aiding.moving(self.stamp):
             self._moving_at = self.stamp
@@ -475,12 +481,10 @@ class Ekf:
         if not self.aids_in_use and update.largest_sigma > UNFAMILIAR_SIGMA + length(vector):
             self.blind_time += UPDATE_PERIOD / SECOND
         self.misfit = update.chi_square
-        fits, miss = self.misfit <= self.settings.gate, update.miss * UPDATE_PERIOD / self.window
-        self.second_opinion.hear_displacement(None if fits else miss, self.aids_in_use, self.stamp)
-        if not fits:
+        if not self.misfit <= self.settings.gate:
             if self._standstill.gliding:
                 return "gliding"
-            self._reject(length(update.miss))
+            self._reject(update.miss)
             return "rejected"
         if self._by_law and self.aids_in_use:  # It would teach itself its own errors.
             self.rejections = 0
@@ -503,10 +507,13 @@ class Ekf:
             self.frame.pin(pinned, hidden)
             self.state.correct(error)
 
-    def _reject(self, miss: float) -> None:
+    def _reject(self, way: np.ndarray) -> None:
         """A filter that nothing holds, or that keeps disagreeing, may be the one that is wrong."""
-        self.rejections += 1
-        if self.aids_in_use or (self.rejections < LOCK_OUT and self.held):
+        self.rejections, miss = self.rejections + 1, length(way)
+        if aids := self.aids_in_use:
+            step = way * UPDATE_PERIOD / self.window
+            self.second_opinion.hear_rejection(step, aids, self.rejections, self.stamp)
+        if aids or (self.rejections < LOCK_OUT and self.held):
             return
         self.counts["lock-out"] += 1
         self.blind_time += self.rejections * UPDATE_PERIOD / SECOND

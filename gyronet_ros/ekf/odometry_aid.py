@@ -10,6 +10,7 @@ from transforms3d.quaternions import quat2mat
 
 from gyronet_ros.ekf.aid import CURVATURE, GATE, SCALE, TURN, TURN_SCALE, Aid, Circumstances, Point
 from gyronet_ros.ekf.reading import Kind, Reading
+from gyronet_ros.ekf.watch import UNFELT
 from gyronet_ros.imu.kalman import VELOCITY, chi_square, forget
 from gyronet_ros.imu.rotations import exp, heading, length, skew
 from gyronet_ros.imu.samples import SECOND
@@ -74,7 +75,9 @@ class OdometryAid(Aid):
             if not self.watch.fault:
                 self._anchor(reading, point, self.anchored_since)
             return None
-        self._follow_motion(along_world, period, 0.0)
+        if self._follow_motion(along_world, period, 0.0) > UNFELT:
+            self.watch.convict(reading.stamp, now.parking.rested_at)
+            return None
         state.part(self._at)[:] += along_world
         turn_miss = self._turn_anchor(step, point, jacobian)
         jitter, drift = self._factor * self.noise.jitter, self._factor * self.noise.drift

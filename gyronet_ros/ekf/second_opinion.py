@@ -29,19 +29,15 @@ class SecondOpinion:
     _velocity: np.ndarray
 
     def __init__(self, state: EkfState) -> None:
-        self._state, self._rejections, self._contested = state, 0, False
+        self._state, self._disputed = state, False
         # The way by the aid, less by the displacements in a dispute, and before it; by the tracker.
         self._disputed_way, self._way_apart, self._doubted_way = np.zeros((3, 3))
+        self.way_in_doubt: np.ndarray | None = None  # In m, in the world frame.
         self._restart()
 
     @property
-    def way_in_doubt(self) -> np.ndarray | None:
-        """In m, in the world frame; None if there has never been any."""
-        return self._disputed_way + self._doubted_way if self._contested else None
-
-    @property
     def warning(self) -> str:
-        if self._rejections >= DISPUTE:
+        if self._disputed:
             return "the displacements disagree with the aid, which is followed"
         return (
             "the aid keeps gaining speed that the IMU hasn't felt, and is followed" * self._doubted
@@ -49,17 +45,38 @@ class SecondOpinion:
 
     def forget_way(self) -> None:
         self._disputed_way[:] = self._doubted_way[:] = 0.0
+        self.way_in_doubt = None
 
-    def hear_tracker(self, tracker: AttitudeTracker, aids: Sequence[Aid], stamp: int) -> None:
-        """After each of its blocks. Two aids that agree need no second opinion."""
-        if len(aids) != 1:
+    def hear_tracker(
+        self, tracker: AttitudeTracker, aids: Sequence[Aid], rejections: int, stamp: int
+    ) -> None:
+        """After each of its blocks. `rejections` are the displacements', in a row."""
+        self._disputed = rejections >= DISPUTE
+        if len(aids) == 1:
+            self._compare(tracker, aids[0], stamp)
+        else:  # Two aids that agree need no second opinion.
             self._restart()
-            return
+        way = self._disputed_way + self._doubted_way
+        self.way_in_doubt = way if way.any() else None
+
+    def hear_rejection(
+        self, miss: np.ndarray, aids: Sequence[Aid], rejections: int, stamp: int
+    ) -> None:
+        """`miss` is the filter's way since the last displacement, less this one's."""
+        self._way_apart = miss + self._way_apart * (rejections > 1)
+        if rejections >= DISPUTE:
+            self._disputed_way += self._way_apart
+            self._way_apart[:] = 0.0
+        # The IMU has the casting vote. If it felt what the aid says, as on a train, that stays.
+        if rejections == DISPUTE and len(aids) == 1 and aids[0].watch.has_pulled(miss):
+            aids[0].watch.convict(stamp)
+
+    def _compare(self, tracker: AttitudeTracker, aid: Aid, stamp: int) -> None:
         state, kept = self._state, math.exp(-BLOCK / MEMORY)
         (force, sigma), velocity = tracker.resting_force, state.part(VELOCITY).copy()
         self._gains *= kept
         self._gains[0] += BLOCK * state.acceleration(force)
-        self._gains[1] += BLOCK * aids[0].watch.bent
+        self._gains[1] += BLOCK * aid.watch.bent
         self._gains[2] += velocity - self._velocity
         self._sigma = kept * self._sigma + BLOCK * math.hypot(sigma, FORCE_FLOOR)
         self._velocity = velocity
@@ -67,29 +84,12 @@ class SecondOpinion:
         beyond, bent, gained = (self._gains @ self._gains[0]).tolist()
         unfelt = min(beyond, min(bent, gained) / CONFIRMING) / math.sqrt(beyond + 1e-9)
         self._doubted = unfelt > DOUBT * self._sigma + SPEED_FLOOR
-        self._contested |= self._doubted
-        if unfelt > CERTAINTY * self._sigma + SPEED_FLOOR or (
-            self._doubted and self._rejections >= DISPUTE
-        ):
-            aids[0].watch.convict(stamp)
+        if unfelt > CERTAINTY * self._sigma + SPEED_FLOOR or (self._doubted and self._disputed):
+            aid.watch.convict(stamp)
         elif self._doubted:
             self._doubted_way += BLOCK * self._gains[0]
         elif unfelt < SPEED_FLOOR:  # It was the tracker that erred.
             self._doubted_way[:] = 0.0
-
-    def hear_displacement(self, miss: np.ndarray | None, aids: Sequence[Aid], stamp: int) -> None:
-        """`miss` is the filter's way since the last one, less this one's; None if that fits."""
-        if miss is None or not aids:
-            self._rejections, self._way_apart[:] = 0, 0.0
-            return
-        self._rejections += 1
-        self._way_apart += miss
-        if self._rejections >= DISPUTE:
-            self._disputed_way += self._way_apart
-            self._way_apart[:], self._contested = 0.0, True
-        # The IMU has the casting vote. If it felt what the aid says, as on a train, that stays.
-        if self._rejections == DISPUTE and len(aids) == 1 and aids[0].watch.has_pulled(miss):
-            aids[0].watch.convict(stamp)
 
     def _restart(self) -> None:
         self._disputed_way += self._doubted_way

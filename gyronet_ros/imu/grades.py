@@ -18,7 +18,9 @@ ANY_BIAS, ANY_TURN = 0.15, 0.1  # rad/s, 1 sigma
 # Each grade's sigmas, and its odds before any data.
 GYRO_BIASES = {3e-4: 6.0, 0.006: 1.0, 0.025: 1.0, 0.08: 2.0}  # rad/s
 GYRO_SCALES = {(0.003, 0.003): 1.0, (0.02, 0.01): 1.0, (0.06, 0.02): 0.5}  # and misalignments
-UNSEEN_SCALE = 3e-4  # Likewise, of what `stand_upright` leaves out.
+# While a platform stays upright, no motion shows a gyro's scale: neither about the vertical, nor
+# how far that of a left or a right turn is from their mean, nor about the level axes.
+UPRIGHT_SCALE, ASYMMETRY, UNSEEN_SCALE = 0.018, 0.01, 3e-4
 ACCELEROMETERS = {(0.03, 0.003): 1.0, (0.25, 0.02): 1.0, (0.8, 0.05): 0.1}  # m/s^2, and the scale
 TURNING_ODDS = 0.01  # That what looks like the first rest is a steady turn.
 # A model's own bias, and the same IMU's after a power cycle. A rest overrules the first even about
@@ -64,7 +66,7 @@ WIDEST = {
     GYRO_MATRIX: _matrix_sigmas(*max(GYRO_SCALES)),
     ACCEL_BIAS: np.repeat(max(ACCELEROMETERS), [3, 1]),
 }
-_SCALES, _MISALIGNMENTS = np.array(list(GYRO_SCALES)).T
+_MISALIGNMENTS = np.array(list(GYRO_SCALES))[:-1, 1:]
 ANY_IMU = slice(0, 2 * len(GYRO_BIASES))  # The rows of `bias_grades`.
 MODEL, ANOTHER_TURN_ON = (slice(ANY_IMU.stop + at, ANY_IMU.stop + at + 2) for at in (0, 2))
 TURNING = slice(1, None, 2)
@@ -97,23 +99,21 @@ def either(model: Grades, others: Grades) -> Grades:
     )
 
 
+def upright_grades() -> Grades:
+    """For `stand_upright`. The coarsest is left out, since leans in bends would feign it."""
+    odds = list(GYRO_SCALES.values())[:-1]
+    return _grades(GYRO_MATRIX, [np.full(9, UNSEEN_SCALE)] * len(odds), odds)
+
+
 def stand_upright(grades: Grades, up: np.ndarray) -> Grades:
     """A vehicle's small tilts go with its acceleration, and would pass for an error of scale.
 
     They also cost little if there is one. So only turns about `up` may be measured wrongly.
     """
     shares = up * up
-    by_row = _MISALIGNMENTS[:, None] + (_SCALES - _MISALIGNMENTS)[:, None] * shares
-    sigmas = np.maximum(by_row[:, :, None] * shares**2, UNSEEN_SCALE).reshape(-1, 9)
-    return grades._replace(sigmas=np.minimum(sigmas, grades.sigmas))
-
-
-def asymmetry(chances: np.ndarray) -> float:
-    """The variance of how far a left or a right turn's scale is from their mean, by those grades.
-
-    It is taken to be as large as a misalignment.
-    """
-    return float(chances @ _MISALIGNMENTS**2)
+    by_row = _MISALIGNMENTS + (UPRIGHT_SCALE - _MISALIGNMENTS) * shares
+    grades.sigmas[:] = np.maximum(by_row[:, :, None] * shares**2, UNSEEN_SCALE).reshape(-1, 9)
+    return grades
 
 
 def bias_grades(model_sigma: np.ndarray | None = None) -> Grades:

@@ -26,7 +26,7 @@ class Narrowing:
         """Both are a model's."""
         self._any_accelerometer = grades.accelerometer_grades()
         self._accelerometer = grades.accelerometer_grades(sensors.accel_bias if sensors else None)
-        self._any_matrix = grades.matrix_grades()
+        self._any_matrix, self._upright = grades.matrix_grades(), grades.upright_grades()
         self._matrix = grades.matrix_grades(sensors) if sensors else None
         self._any_bias = grades.bias_grades()
         self.biases = self._any_bias if bias_sigma is None else grades.bias_grades(bias_sigma)
@@ -36,10 +36,7 @@ class Narrowing:
         self.model_fit = ModelFit.APPLIED
         self._usual_up, self.tumbled = up.copy(), False
         self._age = self._yawed = 0.0  # s; and rad, to either side, while `_unchecked`
-        self._asymmetry, self._unchecked = (
-            0.0,
-            False,
-        )  # Whether neither motion nor a model vouches for the gyro's scale.
+        self._unchecked = False  # Whether neither motion nor a model vouches for the gyro's scale.
 
     def follow(self, up: np.ndarray, block: Block) -> None:
         duration = float(block.measured[0])
@@ -53,15 +50,13 @@ class Narrowing:
         foreign = self.model_fit is ModelFit.ANOTHER_IMU
         grades.narrow(estimate, spread, self._any_accelerometer if foreign else self._accelerometer)
         shows = self.tumbled and mean[THRUST] < MULTIROTOR
-        matrix_chances = grades.narrow(estimate, spread, self._matrix_grades(shows))
+        grades.narrow(estimate, spread, self._matrix_grades(shows))
         model_free = estimate.copy()
         if modelled := self.biases is not self._any_bias:
             grades.narrow(model_free, spread.copy(), self._any_bias)
         chances = grades.narrow(estimate, spread, self.biases).tolist()
         self._unchecked = not shows and (foreign or not modelled)
-        if self._unchecked:
-            self._asymmetry = grades.asymmetry(matrix_chances)
-        spread[ATTITUDE + 2, ATTITUDE + 2] += self._asymmetry * self._yawed**2
+        spread[ATTITUDE + 2, ATTITUDE + 2] += (grades.ASYMMETRY * self._yawed) ** 2
         if modelled:
             self.model_fit = grades.model_fit(self.model_fit, chances)
         else:
@@ -75,4 +70,4 @@ class Narrowing:
             return grades.either(self._matrix, self._any_matrix) if doubted else self._matrix
         if shows:
             return self._any_matrix
-        return grades.stand_upright(self._any_matrix, self._usual_up / length(self._usual_up))
+        return grades.stand_upright(self._upright, self._usual_up / length(self._usual_up))
