@@ -134,8 +134,9 @@ def test_a_huge_knock_leaves_the_output_finite():
     assert np.isfinite(ride.odometry).all()
 
 
-@pytest.mark.parametrize("noise", [0.3, 1.2])
-def test_an_accelerometer_that_aliases_does_not_speed_the_robot_up(noise):
+@pytest.mark.parametrize("noise", [0.0, 0.1, 0.3, 1.2])
+def test_neither_the_networks_error_nor_aliasing_speeds_the_robot_up(noise):
+    """With the least noise, the network takes it for a car at five times its speed."""
     rover = robot([(4, 0, 0), (3, 0.8, 0.2), (150, 0.8, 0)])
     shaking = np.random.default_rng(1).normal(0, noise, (len(rover.imu), 2))
     rover.imu.samples[:, 3:5] += shaking * (rover.imu.seconds > 4)[:, None]

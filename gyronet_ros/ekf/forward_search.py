@@ -31,7 +31,7 @@ from gyronet_ros.imu.samples import GRAVITY
 # The chance of each eighth of a turn from the x axis that is likeliest to point forward.
 ANY_MOUNTING = np.array([0.44, 0.04, 0.1, 0.04, 0.2, 0.04, 0.1, 0.04])
 GIVEN_MOUNTING = np.array([0.93, *[0.01] * 7])
-STRANGER, ANY_SPEED, ANY_GAIN = 0.1, 10.0, 5.0  # The chance that the network is far off; 1 sigma.
+STRANGER, ANY_SPEED, ANY_GAIN = 0.1, 10.0, 1.5  # The chance that the network is far off; 1 sigma.
 MOVING_TILT = 0.1  # rad, 1 sigma, that an acceleration may have passed for
 OWN_GAIN = 0.1  # 1 sigma, on the vehicle that the network was trained on
 ANY_FORCE = 0.25  # m/s^2, 1 sigma, of the accelerometer's bias
@@ -142,8 +142,8 @@ def _guess(
         (ANY_FORCE**2 - state.block(ACCEL_BIAS).diagonal()).clip(0)
     )
     mean, spreads, update = np.zeros(ROLLING_STATES), SPREADS.copy(), RollingUpdate(state, axes)
-    mean[GAIN], mean[CRUISE] = 1.0, speed
-    spreads[GAIN] = ANY_GAIN if stranger else OWN_GAIN + 0.3 * now.size_spread
+    mean[CRUISE] = speed
+    spreads[GAIN] = ANY_GAIN if stranger else OWN_GAIN + 0.6 * now.size_spread
     update.expect(mean, np.diag(spreads**2))
     # The ground is nearly level, so what is wrong with the tilt is wrong with the axes too.
     covariance, lean = state.covariance, state.rolling + LEAN + 1

@@ -9,16 +9,14 @@ MEMORY = 3.0  # s
 # errors that last; and from 0.5 up in a hand or in the air.
 TELLING, HOPELESS, LARGEST = 0.5, 3.0, 16.0
 MISFIT_WEIGHT, SUREST = 3.0, 3.0  # log odds: for each e-fold of it; and the network's, at most
+DECIDED = 1.0  # The log odds that change the verdict. A fresh search fits anything for a while.
 GATE, CONTRADICTIONS = 9.0, 3  # A chi-square, and an aid's speeds in a row beyond it.
 
 
 class RollingCheck:
     def __init__(self) -> None:
         self._odds, self._misfit, self._contradicted = 0.0, 0.5 * TELLING, 0
-
-    @property
-    def rolls(self) -> bool:
-        return self._odds > -1.0
+        self.rolls = True
 
     @property
     def fits(self) -> bool:
@@ -32,6 +30,7 @@ class RollingCheck:
         said = min(max(now.trust.rolls, -SUREST), SUREST)
         shown = MISFIT_WEIGHT * np.log(TELLING / max(self._misfit, 0.1 * TELLING))
         self._odds += STEP / MEMORY * (said + shown - self._odds)
+        self.rolls = self._odds > (-DECIDED if rolled else DECIDED)
         if np.isfinite(told):
             far = (abs(outcome.speed) - abs(told)) ** 2 > GATE * (outcome.speed_variance + variance)
             self._contradicted = (self._contradicted + 1) * far

@@ -14,6 +14,7 @@ ROWS = 40
 BANDS = {10: [1, 3, 6], ROWS: [1, 2, 4, 8, 16, 28]}  # By window: each band's first cosine.
 FLOORS = np.array([[5e-4], [5e-3]])  # rad/s and m/s^2 below which amplitudes don't count
 RATE_FLOOR = 0.03  # rad/s, of the mean, which holds the gyro's bias
+LOWEST_SPEED = 0.05  # m/s, added before the logarithm
 FEATURES, HIDDEN = sum(4 * len(edges) + 1 for edges in BANDS.values()), 24
 _BASES = {rows: dct(np.eye(rows), axis=0, norm="ortho") / np.sqrt(rows) for rows in BANDS}
 

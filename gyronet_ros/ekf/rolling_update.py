@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD
-from gyronet_ros.ekf.rolling_network import Trust
+from gyronet_ros.ekf.rolling_network import LOWEST_SPEED, Trust
 from gyronet_ros.ekf.standstill import REST_SIGMA, REST_SPREAD
 from gyronet_ros.ekf.state import ROLLING_STATES, EkfState
 from gyronet_ros.ekf.stops import Stops
@@ -37,8 +37,8 @@ ROLLING_PERIOD = 2 * UPDATE_PERIOD
 STEP = ROLLING_PERIOD / SECOND
 # The states: how the way ahead leans left and up from the assumed axis; the arm from the IMU to
 # the axle that doesn't steer; how tyres and springs give under a force; the gyro's lag behind the
-# accelerometer; what it adds on each axis to a turn about the vertical; this vehicle's speed over
-# the network's; and the speed, as a random walk.
+# accelerometer; what it adds on each axis to a turn about the vertical; the log of this vehicle's
+# speed over the network's; and the speed, as a random walk.
 LEAN, ARM, GIVE, LAG, LEAK, GAIN, CRUISE = 0, 2, 5, 7, 8, 11, 12
 assert CRUISE + 1 == ROLLING_STATES
 SPREADS = np.r_[0.25, 0.05, 1.0, 0.3, 0.5, 2e-3, 1e-3, 0.02, [0.007] * 3, 0.0, 30.0]  # at first
@@ -51,10 +51,10 @@ SETTLING = 30.0  # s for which the first errors of tilt and lean outweigh any sh
 CHANGE_INFLATION, CHANGE_SHARE, PUSH_SHARE, CHANGE_FLOOR = 2.0, 0.1, 0.7, 0.02
 PUSH_GAINS, CRUISE_SIGMA, CRUISE_ARM = (0.3, 0.05), 0.05, 0.1  # of each step; m/s; m
 STRONG_PUSH = 1.2  # m/s^2: no wrong tilt gives so much.
-SPEED_INFLATION = 40.0  # steps that share an error of the network's speed
+SPEED_INFLATION = 25.0  # steps that share an error of the network's speed
 # What the network's `size_spread` adds to that error, and to the gain's walk; which has a floor.
 SIZE_SHARE, SIZE_WALK, GAIN_WALK = 0.4, 0.02, 0.005
-LEAST_GAIN, SURPRISED_FOR = 0.05, 30.0  # The second is the s in which a miss becomes the gain's.
+WILDEST_GAIN, SURPRISED_FOR = 5.0, 30.0  # The second is the s in which a miss becomes the gain's
 STEEPEST = 0.6  # rad of tilt
 
 
@@ -130,17 +130,20 @@ class RollingUpdate:
         )
         likelihood, misfit = log_likelihood(spread, sizes[0]), float(sizes.max())
         _observe_cruise(covariance, error, first, own, speed, rows[0], rate, self.pushes, now.trust)
-        quiet, usual = now.quiet and misfit < OUTLIER, own[GAIN] * now.trust.speed
-        moving = speed, speed_variance, usual
+        quiet = now.quiet and misfit < OUTLIER
+        usual = math.exp(min(max(own[GAIN], -WILDEST_GAIN), WILDEST_GAIN)) * now.trust.speed
+        tipped = GRAVITY * math.sqrt(abs(covariance[0, 0] + covariance[1, 1]))
+        moving = tipped, speed, speed_variance, usual
         resting = self.stops.stands(quiet, now.trust.stands, self.pushes, *moving)
         misfit = max(misfit, (np.arccos(min(self.axes[2] @ rotation[2], 1.0)) / STEEPEST) ** 4)
         if speed**2 > OUTLIER * speed_variance:
             self.sign = 1.0 if speed > 0.0 else -1.0
-        sign = self.sign
-        walk = (GAIN_WALK + SIZE_WALK * now.size_spread) * own[GAIN]
+        sign, walk = self.sign, GAIN_WALK + SIZE_WALK * now.size_spread
         covariance[first + GAIN, first + GAIN] += STEP * walk**2
         if not resting and now.trust.stands < 0.0:
-            likelihood += self._observe_network_speed(now, error, sign * speed, sign * rows[0])
+            likelihood += self._observe_network_speed(
+                now, error, usual, sign * speed, sign * rows[0]
+            )
         if np.isfinite(now.speed[0]):
             miss = now.speed[0] * (1.0 if now.signed else sign) - speed
             told = observe_robustly(covariance, error, rows[0], miss, now.speed[1])
@@ -161,20 +164,25 @@ class RollingUpdate:
         return Outcome(likelihood, misfit, resting, speed, speed_variance, slips)
 
     def _observe_network_speed(
-        self, now: Circumstances, error: np.ndarray, speed: float, row: np.ndarray
+        self, now: Circumstances, error: np.ndarray, usual: float, speed: float, row: np.ndarray
     ) -> float:
-        """Returns this step's share of the log likelihood."""
-        gain_at = self.rows.start + GAIN
-        gain = self._state.mean[gain_at] = max(self._state.mean[gain_at], LEAST_GAIN)
-        # By the filter's own speed: the network's noise would shrink the gain, as in a regression.
-        usual, row[gain_at] = gain * now.trust.speed, -max(speed, 0.0) / gain
-        sigma = usual * (now.trust.speed_spread + SIZE_SHARE * now.size_spread)
-        covariance, miss = self._state.covariance, usual - speed
+        """Returns this step's share of the log likelihood.
+
+        The network errs by a factor. The logarithm is linearised by its secant, since a tangent at
+        either speed would favour that one, and the speed and the gain would creep together.
+        """
+        covariance, gain_at = self._state.covariance, self.rows.start + GAIN
+        own = math.sqrt(max(speed, 0.0) ** 2 + variance_of(covariance, row) + LOWEST_SPEED**2)
+        apart = math.log(usual / own)
+        scale = own * (math.expm1(apart) / apart if apart else 1.0)
+        row[gain_at], miss = -scale, usual - speed
+        stranger = self._state.mean[gain_at]  # The further off it is, the less its changes tell.
+        sigma = scale * math.hypot(now.trust.speed_spread + SIZE_SHARE * now.size_spread, stranger)
         spread = sigma**2 + variance_of(covariance, row)
         if miss**2 > OUTLIER * spread:  # The filter is sure: this vehicle is not as expected.
-            covariance[gain_at, gain_at] += STEP / SURPRISED_FOR * (miss / now.trust.speed) ** 2
+            covariance[gain_at, gain_at] += STEP / SURPRISED_FOR * apart**2
         observe_robustly(covariance, error, row, miss, SPEED_INFLATION * sigma**2)
-        return log_likelihood(spread, miss**2 / spread) / SPEED_INFLATION
+        return log_likelihood(spread / scale**2, miss**2 / spread) / SPEED_INFLATION
 
 
 @compiled

@@ -17,7 +17,7 @@ class Stops:
     def __init__(self, step: float) -> None:
         self._step = step
         self._top_speed, self._shaken = 0.0, ROUGH_RIDE  # Since the last rest; m/s and s.
-        self._evidence = 0.0
+        self._evidence = self._driven = 0.0  # The second: a speed that it has surely had since.
         self._corrections: deque[np.ndarray] = deque(maxlen=2 * ONSET)
 
     def stands(
@@ -25,24 +25,29 @@ class Stops:
         quiet: bool,
         said: float,
         pushes: np.ndarray,
+        tipped: float,
         speed: float,
         variance: float,
         usual: float,
     ) -> bool:
-        """`said` is the network's log odds, and `usual` its speed, were the vehicle moving."""
+        """`said` is the network's log odds, and `usual` its speed, were the vehicle moving.
+
+        `tipped` is the sigma of the push that a wrong tilt may feign.
+        """
         self._top_speed = max(self._top_speed, abs(speed))
+        self._driven = max(self._driven, abs(speed) - 3.0 * variance**0.5)
         self._shaken += self._step * (not quiet and abs(pushes[0] - pushes[1]) < STEADY)
         self._evidence = (
             max(self._evidence + self._step / INDEPENDENT * min(said, SUREST), 0.0) * quiet
         )
         gliding = self._shaken < ROUGH_RIDE and self._top_speed > SLOWEST_GLIDE
-        if gliding and (abs(speed) > 0.5 * self._top_speed or abs(pushes[0]) > STEADY):
+        if gliding and (abs(speed) > 0.5 * self._top_speed or abs(pushes[0]) > STEADY + tipped):
             return False  # A ride that was quiet all along ends only once it has braked.
-        variance += REST_SPREAD**2
+        variance, usual = variance + REST_SPREAD**2, max(usual, self._driven)
         odds = log_likelihood(variance / (variance + usual**2), speed**2 / variance)
         if not quiet or odds + min(said, 0.0) + self._evidence < 0.0:
             return False
-        self._top_speed = self._shaken = 0.0
+        self._top_speed = self._shaken = self._driven = 0.0
         return True
 
     def follow(self, resting: bool, error: np.ndarray) -> None:

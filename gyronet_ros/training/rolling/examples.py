@@ -7,13 +7,12 @@ import numpy as np
 from scipy.fft import dct, idct
 
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD
-from gyronet_ros.ekf.rolling_network import OUTPUTS, ROWS, features
+from gyronet_ros.ekf.rolling_network import LOWEST_SPEED, OUTPUTS, ROWS, features
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.recordings.driving import Drive
 
 STILL, UNTURNED = 0.03, 0.06  # m/s and rad/s, below which a vehicle stands
-LOWEST_SPEED = 0.05  # m/s, added before the logarithm
 BEFORE, AHEAD = 15, 5  # rows between which the change of speed is taken
 ROUGH = 8  # The first cosine that is the road's, not the driver's: 2 Hz.
 NOISES, BIAS = np.repeat([6e-4, 6e-3], 3), 0.015  # of a usual IMU's row; rad/s
