@@ -9,7 +9,7 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 export DATA
 unexport PYTHONPATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: test-nodes test-rest setup demo test lint
+.PHONY: test-nodes test-rest compiled setup demo test lint
 
 setup: .venv/installed
 
@@ -30,8 +30,11 @@ lint: setup
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy gyronet_ros
 
-test: lint
+compiled: setup
 	.venv/bin/gyronet compile
+
+test: setup
+	$(MAKE) --jobs 2 --output-sync compiled lint
 	$(MAKE) --jobs 2 --keep-going --output-sync test-nodes test-rest
 
 # The nodes' tests mostly wait, but must never wait for a core.

@@ -1,6 +1,5 @@
 """The stochastic-cloning EKF: what to fuse, when, and what to do when nothing fits."""
 
-from collections import Counter, deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,8 @@ from gyronet_ros.ekf import output
 from gyronet_ros.ekf.adoption import Adoption
 from gyronet_ros.ekf.aid import Aid
 from gyronet_ros.ekf.aiding import LATENESS, Aiding
-from gyronet_ros.ekf.clones import Clones
+from gyronet_ros.ekf.bias_prior import GyroBiasPrior
+from gyronet_ros.ekf.displacement_queue import DisplacementQueue
 from gyronet_ros.ekf.displacement_update import DisplacementUpdate
 from gyronet_ros.ekf.odom_frame import OdomFrame
 from gyronet_ros.ekf.odometry_aid import OdometryAid
@@ -25,32 +25,26 @@ from gyronet_ros.ekf.second_opinion import SecondOpinion
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.ekf.standstill import Standstill
 from gyronet_ros.ekf.state import PERSISTENT, POSITION, EkfState, clone_position
+from gyronet_ros.ekf.strapdown import Strapdown
 from gyronet_ros.ekf.watch import Fault
 from gyronet_ros.imu.kalman import (
     ACCEL_BIAS,
-    ATTITUDE,
     GYRO_BIAS,
-    VELOCITY,
     chi_square,
     forget,
     observe_state,
     widen,
 )
 from gyronet_ros.imu.mounting import Mounting
-from gyronet_ros.imu.rotations import exp, heading, length, levelled
+from gyronet_ros.imu.rotations import exp, heading, length
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity
-from gyronet_ros.imu.tracker import LONGEST_BRIDGE, AttitudeTracker, TrackerSettings
+from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
 
-LEVELLING = SECOND * 9 // 10  # The tilt is the tracker's for this long.
-WARM_UP = SECOND * 5 // 2  # Then the origin is set, and poses come out.
+WARM_UP = SECOND * 5 // 2  # After it the origin is set, and poses come out.
 UNHELD = 3 * SECOND  # With no aid, displacement or rest for this long, the IMU is on its own.
 SETTLED = 5 * SECOND  # of an aid, after which the filter knows the biases better than the tracker
 TAUGHT_FOR = 60 * SECOND  # for which that lasts
-INITIAL_TILT, INITIAL_SPEED = 0.08, 1.5  # rad and m/s, 1 sigma
-LOST_SPEED = 30.0  # m/s, 1 sigma: beyond it the linearisation is void, and levelling starts over.
-FASTEST_START = 300.0  # m/s, likewise
-UNSEEN_FORCE = 1.5  # m/s^2, 1 sigma, in a gap
 # With no aid, /odom takes in this share of what is learned of the past path. All of it would be
 # best for the position, and none for the motion; both costs are quadratic.
 HINDSIGHT = 0.6
@@ -58,17 +52,13 @@ LOCK_OUT = 15  # rejections in a row
 UNFAMILIAR_SIGMA = 1.5  # m beyond its own length: a displacement this unsure says nothing.
 MAX_BLIND_TIME = 3.0  # s
 UNNOTICED_FOR = 2.0  # s for which a wrong bias may have acted on the tilt and the velocity
-BIAS_SHIFT, MODELLED_SHIFT = 1.5e-3, 7e-4  # rad/s between rest and motion, 1 sigma
 
 
 class Ekf:
-    stamp: int
     ready: bool
     started_at: int
-    _fused_until: int
-    _period: float
     _adoption: Adoption
-    _sample: np.ndarray
+    _strapdown: Strapdown
 
     def __init__(
         self,
@@ -82,14 +72,17 @@ class Ekf:
         self.window = window
         self.tracker = AttitudeTracker(tracker)
         self.mounting = Mounting()
-        self.counts: Counter[str] = Counter()
+        self._displacements = DisplacementQueue()
+        self.counts = self._displacements.counts
         self._noise = ProcessNoise(settings)
         self._offset_sigma = 0.0
         self._sources, self._by_law = list(aids), False
-        self._bias_sigma = np.full(3, settings.initial_gyro_bias)
-        self._bias_shift = BIAS_SHIFT
-        self._early: deque[Displacement] = deque(maxlen=200)
+        self._bias_prior = GyroBiasPrior(settings.initial_gyro_bias)
         self._start(0, np.zeros(6))
+
+    @property
+    def stamp(self) -> int:
+        return self._strapdown.stamp
 
     @property
     def held(self) -> bool:
@@ -99,7 +92,7 @@ class Ekf:
     @property
     def displaced(self) -> bool:
         """Whether displacements are coming in."""
-        return self._fused_until > max(self.started_at, self.stamp - SECOND)
+        return self._displacements.taken_until > max(self.started_at, self.stamp - SECOND)
 
     @property
     def rolls(self) -> bool:
@@ -133,49 +126,29 @@ class Ekf:
             )
             self._cross_gap(stamp, sample, turn, lost)
         else:
-            if extra_noise:
-                widen(self.state.covariance, ATTITUDE, min(extra_noise.attitude_variance, 1.0))
-                widen(self.state.covariance, VELOCITY, min(extra_noise.velocity_variance, 100.0))
-            self._period += 0.05 * ((stamp - self.stamp) / SECOND - self._period)
-            first = self.stamp - self.stamp % UPDATE_PERIOD + UPDATE_PERIOD
-            for boundary in range(first, stamp + 1, UPDATE_PERIOD):
-                share = (boundary - self.stamp) / (stamp - self.stamp)
-                self._advance(boundary, self._sample + share * (sample - self._sample))
-                self._at_boundary()
-            if stamp > self.stamp:
-                self._advance(stamp, sample)
+            self._strapdown.expect(stamp, extra_noise)
+            self._advance(stamp, sample)
             if corrected:
-                with self.frame.easing():
-                    self._adopt()
-            if corrected and self.ready and self._sources:
-                self._parking.follow(
-                    stamp, self.tracker.window, self.at_rest, bool(self.aids_in_use)
-                )
-                rejections = self.rejections * self.displaced
-                self.second_opinion.hear_tracker(self.tracker, self.aids_in_use, rejections, stamp)
-        while self._early and self._early[0].stamp <= stamp:
-            self.fuse(self._early.popleft())
+                self._hear_tracker()
+        for displacement in self._displacements.due(stamp):
+            self.fuse(displacement)
         if not self.ready and stamp - self.started_at >= WARM_UP:
             self.set_pose(np.zeros(3), np.eye(3))
             self.ready = True
 
     def odometry(self, frame: OdomFrame | None = None) -> np.ndarray:
         """The base frame's pose and twist with their covariances; `output` has the layout."""
-        variance = self.settings.gyroscope_noise_density**2 / self._period
-        numbers = output.odometry(
-            self.state, frame or self.frame, self.mounting, self._sample, variance
-        )
-        if self._offset_sigma and not self.aiding.last_used():
-            numbers[output.POSE_COVARIANCE].reshape(6, 6)[:3, :3] += self.remounted.position_spread
+        strapdown, frame = self._strapdown, frame or self.frame
+        variance = self.settings.gyroscope_noise_density**2 / strapdown.period
+        doubt = None if self.aiding.last_used() else self.remounted.position_spread
         if (way := self.second_opinion.way_in_doubt) is not None:
-            way = (frame or self.frame).rotation @ way
-            numbers[output.POSE_COVARIANCE].reshape(6, 6)[:3, :3] += np.outer(way, way)
-        heading_at = output.POSE_COVARIANCE.stop - 1
-        numbers[heading_at] = max(numbers[heading_at], self._adoption.heading_variance)
-        for aid in self.aids_in_use:
-            if aid.mirrored:
-                numbers[heading_at] = np.pi**2
-        return numbers
+            way = frame.rotation @ way
+            doubt = np.outer(way, way) + (0.0 if doubt is None else doubt)
+        mirrored = any(aid.mirrored for aid in self.aids_in_use)
+        least = np.pi**2 if mirrored else self._adoption.heading_variance
+        return output.odometry(
+            self.state, frame, self.mounting, strapdown.sample, variance, doubt, least
+        )
 
     def aid(self, index: int, reading: Reading) -> None:
         """At any time: one that is ahead of the IMU waits for it."""
@@ -197,7 +170,7 @@ class Ekf:
         """An aid has misled the filter since long: it takes the tracker's word again."""
         self._adoption.take_accel_error()
         self._taught_at = self.stamp - TAUGHT_FOR
-        self._start_levelling(self.stamp, self._sample)
+        self._start_levelling(self.stamp, self._strapdown.sample)
 
     def continue_from(self, position: np.ndarray, rotation: np.ndarray) -> None:
         """The IMU's pose that /odom last gave."""
@@ -216,17 +189,10 @@ class Ekf:
 
     def fuse(self, displacement: Displacement) -> None:
         """At any time: one that is ahead of the IMU waits for it."""
-        stamp = displacement.stamp
-        if not displacement.sound:
-            self.counts["invalid"] += 1
-        elif stamp > self.stamp:
-            while self._early and self._early[-1].stamp >= stamp:  # Time went back.
-                self._early.pop()
-            self._early.append(displacement)
-        elif stamp <= self._fused_until or stamp < self.stamp - LATENESS:
-            self.counts["late"] += 1
-        elif self.clones.stamps and stamp - self.window >= self.clones.stamps[0]:
-            self._fused_until = stamp
+        stamp, stamps = displacement.stamp, self.clones.stamps
+        admitted = self._displacements.admits(displacement, self.stamp)
+        if admitted and stamps and stamp - self.window >= stamps[0]:
+            self._displacements.taken_until = stamp
             self.counts[self._update(displacement)] += 1
 
     def mount(self, mounting: Mounting) -> None:
@@ -240,18 +206,9 @@ class Ekf:
 
     def expect_bias(self, sigma: np.ndarray) -> None:
         """What a gyro model leaves of the bias, 1 sigma, whenever that becomes known."""
-        state = self.state
         self.tracker.expect_spread(sigma)
-        self._bias_shift = MODELLED_SHIFT
         self._noise.calibrate_gyro()
-        state.settle()
-        error = np.zeros(len(state.mean))
-        for axis in np.flatnonzero(sigma < self._bias_sigma).tolist():
-            variance = 1 / (sigma[axis] ** -2 - self._bias_sigma[axis] ** -2)
-            residual = -state.mean[GYRO_BIAS + axis]
-            observe_state(state.covariance, error, GYRO_BIAS + axis, residual, variance)
-        state.correct(error)
-        self._bias_sigma = sigma
+        self._bias_prior.narrow(self.state, sigma)
 
     def set_pose(
         self, position: np.ndarray, rotation_world_base: np.ndarray, known: np.ndarray | None = None
@@ -281,19 +238,19 @@ class Ekf:
         self.state = EkfState(span // UPDATE_PERIOD + 1, len(self._sources), bool(network))
         self.rolling = Rolling(network, self.state, self._noise) if network else None
         self.mount(self.mounting)
-        self.clones, self.frame = Clones(self.state), OdomFrame(self.state)
+        self._strapdown = Strapdown(self.state, self._noise, stamp, sample)
+        self.clones, self.frame = self._strapdown.clones, self._strapdown.frame
         self.remounted = Remounted(self.state)
         self.aiding = Aiding(self._sources, self.state, self.clones)
         self.aids_in_use: list[Aid] = []
-        self.state.block(GYRO_BIAS)[:] = np.diag(self._bias_sigma**2)
+        self._bias_prior.start(self.state)
         forget(self.state.covariance, ACCEL_BIAS, 3, self.settings.initial_accel_bias)
         forget(self.state.covariance, PERSISTENT, 3, 1.0)
-        self.stamp = self.started_at = self._fused_until = self._placed_at = stamp
+        self.started_at = self._displacements.taken_until = self._placed_at = stamp
         self._held_at = self._moving_at = stamp - 2 * UNHELD
         self._taught_at = stamp - TAUGHT_FOR
         self.second_opinion, self._parking = SecondOpinion(self.state), Parking()
         self.misfit = 0.0  # The last displacement's chi-square.
-        self._period = 0.005
         self._noise.restart()
         self._adoption = Adoption(self.state, self.tracker, self.settings.gate, bool(self._sources))
         self.ready = False
@@ -304,34 +261,18 @@ class Ekf:
         self, stamp: int, sample: np.ndarray, turn: np.ndarray, lost: np.ndarray
     ) -> None:
         """`lost` is what the gap adds to the attitude's variances."""
-        state, gap = self.state, (stamp - self.stamp) / SECOND
         known = self.aiding.last_used() or (self.rolling and self.rolling.update)
-        if gap > LONGEST_BRIDGE or lost[:2].max() > INITIAL_TILT**2 or not known:
-            state.rotations[0] = state.rotations[0] @ turn
+        if known and self._strapdown.can_glide(stamp, lost):
+            self._strapdown.glide(stamp, sample, turn, lost)
+            self.aiding.interrupt()
+        else:
+            self.state.rotations[0] = self.state.rotations[0] @ turn
             self._start_levelling(stamp, sample, float(lost[2]))
-            return
-        state.glide(gap, turn, UNSEEN_FORCE)
-        state.block(ATTITUDE)[:] += np.diag(lost)
-        self.stamp, self._sample = stamp, sample
-        self.clones.stamps.clear()
-        self.aiding.interrupt()
 
     def _start_levelling(
         self, stamp: int, sample: np.ndarray, heading_variance: float = 0.0
     ) -> None:
-        """Position, heading and biases stay, less sure by the time unseen."""
-        state, unseen = self.state, (stamp - self.stamp) / SECOND
-        state.settle()
-        speed = length(state.part(VELOCITY)) + INITIAL_SPEED
-        heading_sigma = min(np.sqrt(state.covariance[2, 2] + heading_variance), np.pi)
-        widen(state.covariance, POSITION, (speed * (min(unseen, 3600.0) + LEVELLING / SECOND)) ** 2)
-        widen(state.covariance, GYRO_BIAS, self._noise.densities[3] ** 2 * min(unseen, 3600.0))
-        forget(state.covariance, ATTITUDE, 2, INITIAL_TILT)
-        forget(state.covariance, ATTITUDE + 2, 1, float(heading_sigma))
-        forget(state.covariance, VELOCITY, 3, min(speed, LOST_SPEED / 4))
-        state.part(VELOCITY)[:] = 0.0
-        self.stamp, self._sample, self._levelled_at = stamp, sample, stamp + LEVELLING
-        self.clones.stamps.clear()
+        self._strapdown.start_levelling(stamp, sample, heading_variance)
         self.aiding.interrupt()
         self._standstill = Standstill(self.settings.gate)
         self.rejections, self.at_rest = 0, False
@@ -339,31 +280,31 @@ class Ekf:
             self.rolling.restart()
 
     def _advance(self, stamp: int, sample: np.ndarray) -> None:
-        period = (stamp - self.stamp) / SECOND
-        mean = 0.5 * (self._sample + sample)
-        if stamp > self._levelled_at:
-            self.state.propagate(mean, period, self._noise.densities)
+        """With a stop for the measurements at each multiple of the update period."""
+        strapdown, tracked = self._strapdown, self.tracker.rotation_level_imu
+        while (now := strapdown.stamp) < stamp:
+            until, there = now - now % UPDATE_PERIOD + UPDATE_PERIOD, sample
+            if until < stamp:
+                share = (until - now) / (stamp - now)
+                there = strapdown.sample + share * (sample - strapdown.sample)
             # Until the first aid, a pose that stays beats one that runs away.
-            if (self._sources or self.rolling) and not (self.held or self.aiding.last_used()):
-                self.frame.hold_back(period)
-            self.clones.integrate(mean, period)
-            self.frame.advance(period, self.at_rest)
-        else:
-            rotation = self.state.rotations[0] @ exp(
-                (mean[:3] - self.state.part(GYRO_BIAS)) * period
-            )
-            self.state.rotations[0] = (
-                levelled(rotation @ self.tracker.rotation_level_imu[2]) @ rotation
-            )
-        self.stamp, self._sample = stamp, sample
+            unheld = (self._sources or self.rolling) and now - self._held_at > UNHELD
+            waiting = bool(unheld and not self.aiding.last_used())
+            strapdown.advance(min(until, stamp), there, tracked, waiting, self.at_rest)
+            if until <= stamp and not strapdown.levelling:
+                self._at_boundary()
+
+    def _hear_tracker(self) -> None:
+        with self.frame.easing():
+            self._adopt()
+        if self.ready and self._sources:
+            aids, rejections = self.aids_in_use, self.rejections * self.displaced
+            self._parking.follow(self.stamp, self.tracker.window, self.at_rest, bool(aids))
+            self.second_opinion.hear_tracker(self.tracker, aids, rejections, self.stamp)
 
     def _at_boundary(self) -> None:
-        if self.stamp <= self._levelled_at:
-            return
-        # An aid's first step may have shown a great speed, which its next will give.
-        limit = FASTEST_START if self.aiding.has_steps(self.stamp) else LOST_SPEED
-        if not self.state.block(VELOCITY).trace() < limit**2:
-            self._start_levelling(self.stamp, self._sample)
+        if self._strapdown.is_lost(self.aiding.has_steps(self.stamp)):
+            self._start_levelling(self.stamp, self._strapdown.sample)
             return
         self.clones.add(self.stamp)
         self._fuse_aids()
@@ -378,9 +319,8 @@ class Ekf:
         if was_at_rest and not self.at_rest:
             with self.frame.easing():
                 self._standstill.leave_rest(self.state)
-        if was_smooth and not self._standstill.smooth:  # Shaking and warming shift a gyro's bias.
-            missing = self._bias_shift**2 - self.state.block(GYRO_BIAS).diagonal().max()
-            widen(self.state.covariance, GYRO_BIAS, max(0.0, missing))
+        if was_smooth and not self._standstill.smooth:
+            self._bias_prior.get_under_way(self.state)
         if self.ready and not self.held:
             self.blind_time += UPDATE_PERIOD / SECOND
 
@@ -436,7 +376,7 @@ class Ekf:
             variance = tracker.rate_variance * SECOND / UPDATE_PERIOD  # Windows overlap.
             for axis, rate in enumerate((window.mean[:3] - state.part(GYRO_BIAS)).tolist()):
                 observe_state(state.covariance, error, GYRO_BIAS + axis, rate, variance)
-        resting &= self.ready or self._fused_until > self.started_at
+        resting &= self.ready or self._displacements.taken_until > self.started_at
         if resting:
             standstill.observe_rest(state, error)
         free = not (resting or self.aids_in_use)

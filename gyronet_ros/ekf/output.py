@@ -17,12 +17,20 @@ POSE, POSE_COVARIANCE, TWIST, TWIST_COVARIANCE = (
     slice(49, 85),
 )
 VARIANCE_FLOOR = 1e-9  # Keeps a covariance invertible at the moment when the pose is set.
+_NO_DOUBT = np.zeros((3, 3))
 
 
 def odometry(
-    state: EkfState, frame: OdomFrame, mounting: Mounting, gyro: np.ndarray, gyro_variance: float
+    state: EkfState,
+    frame: OdomFrame,
+    mounting: Mounting,
+    gyro: np.ndarray,
+    gyro_variance: float,
+    doubt: np.ndarray | None = None,
+    least_heading_variance: float = 0.0,
 ) -> np.ndarray:
-    """Its covariance allows for how far the pose is from the filter's own."""
+    """Its covariance allows for how far the pose is from the filter's own, and the position's for
+    `doubt` too."""
     return _odometry(
         state.rotations[0],
         state.mean,
@@ -34,6 +42,8 @@ def odometry(
         frame.lag,
         mounting.rotation_base_imu,
         mounting.imu_in_base,
+        _NO_DOUBT if doubt is None else doubt,
+        least_heading_variance,
     )
 
 
@@ -49,6 +59,8 @@ def _odometry(
     lag: np.ndarray,
     rotation_base_imu: np.ndarray,
     imu_in_base: np.ndarray,
+    doubt: np.ndarray,
+    least_heading_variance: float,
 ) -> np.ndarray:
     rotation_base_world = product(rotation_base_imu, rotation_world_imu.T.copy())
     turn = exp(np.array((0.0, 0.0, angle - lag[3])))
@@ -75,10 +87,11 @@ def _odometry(
     result = np.empty(85)
     result[3], result[4], result[5], result[6] = quaternion(rotation_odom_base)
     apart = position - own
-    spread[5, 5] += (angle - lag[3]) ** 2
+    spread[5, 5] = max(spread[5, 5] + (angle - lag[3]) ** 2, least_heading_variance)
     for axis in range(3):
         result[axis] = position[axis] - arm[axis]
         add(spread[axis, :3], apart, apart[axis])
+        add(spread[axis, :3], doubt[axis], 1.0)
         result[43 + axis], result[46 + axis] = speed[axis], rate[axis]
     for row in range(6):
         for column in range(row + 1):
