@@ -12,6 +12,7 @@ import numpy as np
 
 from gyronet_ros.imu.compiled import vectorised
 from gyronet_ros.imu.kalman import add, invert
+from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.tracker_state import ACCEL_BIAS, GYRO_MATRIX, TURN_ON_BIAS
 
 ANY_BIAS, ANY_TURN = 0.15, 0.1  # rad/s, 1 sigma
@@ -66,7 +67,7 @@ WIDEST = {
     GYRO_MATRIX: _matrix_sigmas(*max(GYRO_SCALES)),
     ACCEL_BIAS: np.repeat(max(ACCELEROMETERS), [3, 1]),
 }
-_MISALIGNMENTS = np.array(list(GYRO_SCALES))[:-1, 1:]
+_MISALIGNMENTS = tuple(misalignment for _, misalignment in GYRO_SCALES)[:-1]
 _BIAS_VARIANCES = np.array(list(GYRO_BIASES))[:, None] ** 2
 _BIAS_LOG_ODDS = np.log(list(GYRO_BIASES.values()))
 ANY_IMU = slice(0, 2 * len(GYRO_BIASES))  # The rows of `bias_grades`.
@@ -107,15 +108,19 @@ def upright_grades() -> Grades:
     return _grades(GYRO_MATRIX, [np.full(9, UNSEEN_SCALE)] * len(odds), odds)
 
 
-def stand_upright(grades: Grades, up: np.ndarray) -> Grades:
+@vectorised
+def stand_upright(sigmas: np.ndarray, up: np.ndarray) -> None:
     """A vehicle's small tilts go with its acceleration, and would pass for an error of scale.
 
     They also cost little if there is one. So only turns about `up` may be measured wrongly.
+    It sets the `sigmas` of `upright_grades`.
     """
-    shares = up * up
-    by_row = _MISALIGNMENTS + (UPRIGHT_SCALE - _MISALIGNMENTS) * shares
-    grades.sigmas[:] = np.maximum(by_row[:, :, None] * shares**2, UNSEEN_SCALE).reshape(-1, 9)
-    return grades
+    shares = (up / length(up)) ** 2
+    for grade, misalignment in enumerate(_MISALIGNMENTS):
+        for row in range(3):
+            size = misalignment + (UPRIGHT_SCALE - misalignment) * shares[row]
+            for column in range(3):
+                sigmas[grade, 3 * row + column] = max(size * shares[column] ** 2, UNSEEN_SCALE)
 
 
 def bias_grades(model_sigma: np.ndarray | None = None) -> Grades:

@@ -70,4 +70,5 @@ class Narrowing:
             return grades.either(self._matrix, self._any_matrix) if doubted else self._matrix
         if shows:
             return self._any_matrix
-        return grades.stand_upright(self._upright, self._usual_up / length(self._usual_up))
+        grades.stand_upright(self._upright.sigmas, self._usual_up)
+        return self._upright

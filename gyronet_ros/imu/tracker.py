@@ -7,6 +7,7 @@ import numpy as np
 
 from gyronet_ros.imu import feedback, grades, gyro_noise, rest, tracker_filter, vibration
 from gyronet_ros.imu.bias_drift import BiasDrift
+from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.fading import HEADING, Fading
 from gyronet_ros.imu.grades import ModelFit, SensorPrior
 from gyronet_ros.imu.kalman import forget, place, variance_of, widen
@@ -236,8 +237,10 @@ class AttitudeTracker:
         self._quiet = self.at_rest = False
 
     def _integrate(self, sample: np.ndarray, period: float) -> None:
-        self._shaking = integrate(
+        self._shaking = _add_sample(
             self._sums,
+            self._window,
+            self._history,
             self.rotation_level_imu,
             self._estimate,
             self._slack,
@@ -246,8 +249,6 @@ class AttitudeTracker:
             period,
             self._shaking,
         )
-        rest.add_step(self._window, self._sample, sample, period)
-        gyro_noise.add_sample(self._history, sample, period)
         self._period += (period - self._period) * (0.05 if self._period else 1.0)
 
     def _correct(self) -> None:
@@ -365,3 +366,22 @@ class AttitudeTracker:
         self._spread[:3, :3] += np.diag(self.gap_variances)
         if self._spread.diagonal()[:2].max() > LOST_TILT**2:
             self._level(sample)
+
+
+@compiled
+def _add_sample(
+    sums: np.ndarray,
+    window: np.ndarray,
+    history: np.ndarray,
+    rotation: np.ndarray,
+    estimate: np.ndarray,
+    slack: np.ndarray,
+    last: np.ndarray,
+    sample: np.ndarray,
+    period: float,
+    shaking: float,
+) -> float:
+    """One call for all three, since each costs more than its work."""
+    rest.add_step(window, last, sample, period)
+    gyro_noise.add_sample(history, sample, period)
+    return integrate(sums, rotation, estimate, slack, last, sample, period, shaking)
