@@ -157,17 +157,17 @@ class BagBuilder:
         for stamp, position, quaternion in zip(*vars(poses).values(), strict=True):
             parts = self.new("geometry_msgs/Point", *position), self._quaternion(quaternion)
             pose, header = self.new("geometry_msgs/Pose", *parts), self.header(stamp, "map")
-            doubted = self.new("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
+            with_covariance = self.new("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
             if kind == "nav_msgs/Odometry":
                 zero = self.new("geometry_msgs/Vector3", 0.0, 0.0, 0.0)
                 twist = self.new("geometry_msgs/Twist", zero, zero)
                 twist = self.new("geometry_msgs/TwistWithCovariance", twist, np.zeros(36))
-                message = self.new(kind, header, "base", doubted, twist)
+                message = self.new(kind, header, "base", with_covariance, twist)
             elif kind.endswith(("TransformStamped", "TFMessage")):
                 message = self.transform(stamp, "map", "base", position, quaternion)
                 message = self.new(kind, [message]) if kind.endswith("TFMessage") else message
             else:
-                message = self.new(kind, header, doubted if "Covariance" in kind else pose)
+                message = self.new(kind, header, with_covariance if "Covariance" in kind else pose)
             self.add(topic, stamp, message)
         return self
 

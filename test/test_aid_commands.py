@@ -96,7 +96,7 @@ def add_aid(bag, readings, topic, kind, frame):
         else:
             parts = (bag.new("geometry_msgs/Vector3", *x) for x in values.reshape(2, 3))
             twist = bag.new("geometry_msgs/Twist", *parts)
-            doubted = bag.new("geometry_msgs/TwistWithCovariance", twist, spread)
+            with_covariance = bag.new("geometry_msgs/TwistWithCovariance", twist, spread)
             if kind.endswith("Odometry"):  # One that fills in no pose.
                 origin = (
                     bag.new("geometry_msgs/Point", 0.0, 0.0, 0.0),
@@ -107,9 +107,9 @@ def add_aid(bag, readings, topic, kind, frame):
                     bag.new("geometry_msgs/Pose", *origin),
                     spread,
                 )
-                message = bag.new(kind, bag.header(stamp, "odom"), frame, pose, doubted)
+                message = bag.new(kind, bag.header(stamp, "odom"), frame, pose, with_covariance)
             else:
-                message = bag.new(kind, header, doubted if "Covariance" in kind else twist)
+                message = bag.new(kind, header, with_covariance if "Covariance" in kind else twist)
         bag.add(topic, stamp, message)
     return bag
 

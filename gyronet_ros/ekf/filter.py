@@ -140,14 +140,14 @@ class Ekf:
         """The base frame's pose and twist with their covariances; `output` has the layout."""
         strapdown, frame = self._strapdown, frame or self.frame
         variance = self.settings.gyroscope_noise_density**2 / strapdown.period
-        doubt = None if self.aiding.last_used() else self.remounted.position_spread
-        if (way := self.second_opinion.way_in_doubt) is not None:
+        extra = None if self.aiding.last_used() else self.remounted.position_spread
+        if (way := self.second_opinion.suspect_way) is not None:
             way = frame.rotation @ way
-            doubt = np.outer(way, way) + (0.0 if doubt is None else doubt)
+            extra = np.outer(way, way) + (0.0 if extra is None else extra)
         mirrored = any(aid.mirrored for aid in self.aids_in_use)
         least = np.pi**2 if mirrored else self._adoption.heading_variance
         return output.odometry(
-            self.state, frame, self.mounting, strapdown.sample, variance, doubt, least
+            self.state, frame, self.mounting, strapdown.sample, variance, extra, least
         )
 
     def aid(self, index: int, reading: Reading) -> None:

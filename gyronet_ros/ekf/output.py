@@ -17,7 +17,7 @@ POSE, POSE_COVARIANCE, TWIST, TWIST_COVARIANCE = (
     slice(49, 85),
 )
 VARIANCE_FLOOR = 1e-9  # Keeps a covariance invertible at the moment when the pose is set.
-_NO_DOUBT = np.zeros((3, 3))
+_NO_EXTRA = np.zeros((3, 3))
 
 
 def odometry(
@@ -26,11 +26,11 @@ def odometry(
     mounting: Mounting,
     gyro: np.ndarray,
     gyro_variance: float,
-    doubt: np.ndarray | None = None,
+    extra: np.ndarray | None = None,
     least_heading_variance: float = 0.0,
 ) -> np.ndarray:
-    """Its covariance allows for how far the pose is from the filter's own, and the position's for
-    `doubt` too."""
+    """Its covariance allows for how far the pose is from the filter's own. `extra` is added to
+    the position's."""
     return _odometry(
         state.rotations[0],
         state.mean,
@@ -42,7 +42,7 @@ def odometry(
         frame.lag,
         mounting.rotation_base_imu,
         mounting.imu_in_base,
-        _NO_DOUBT if doubt is None else doubt,
+        _NO_EXTRA if extra is None else extra,
         least_heading_variance,
     )
 
@@ -59,7 +59,7 @@ def _odometry(
     lag: np.ndarray,
     rotation_base_imu: np.ndarray,
     imu_in_base: np.ndarray,
-    doubt: np.ndarray,
+    extra: np.ndarray,
     least_heading_variance: float,
 ) -> np.ndarray:
     rotation_base_world = product(rotation_base_imu, rotation_world_imu.T.copy())
@@ -91,7 +91,7 @@ def _odometry(
     for axis in range(3):
         result[axis] = position[axis] - arm[axis]
         add(spread[axis, :3], apart, apart[axis])
-        add(spread[axis, :3], doubt[axis], 1.0)
+        add(spread[axis, :3], extra[axis], 1.0)
         result[43 + axis], result[46 + axis] = speed[axis], rate[axis]
     for row in range(6):
         for column in range(row + 1):

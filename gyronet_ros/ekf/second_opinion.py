@@ -19,7 +19,7 @@ DISPUTE = 60  # displacements in a row that contradict an aid
 MEMORY = 30.0  # s
 FORCE_FLOOR, SPEED_FLOOR = 0.03, 0.5  # m/s^2 and m/s
 CONFIRMING = 0.6  # of the speed that the tracker hasn't felt
-DOUBT, CERTAINTY = 0.75, 1.5  # times the tracker's sigma, held all the while
+SUSPICION, CERTAINTY = 0.75, 1.5  # times the tracker's sigma, held all the while
 
 
 class SecondOpinion:
@@ -31,8 +31,8 @@ class SecondOpinion:
     def __init__(self, state: EkfState) -> None:
         self._state, self._disputed = state, False
         # The way by the aid, less by the displacements in a dispute, and before it; by the tracker.
-        self._disputed_way, self._way_apart, self._doubted_way = np.zeros((3, 3))
-        self.way_in_doubt: np.ndarray | None = None  # In m, in the world frame.
+        self._disputed_way, self._way_apart, self._unfelt_way = np.zeros((3, 3))
+        self.suspect_way: np.ndarray | None = None  # In m, in the world frame.
         self._restart()
 
     @property
@@ -40,12 +40,13 @@ class SecondOpinion:
         if self._disputed:
             return "the displacements disagree with the aid, which is followed"
         return (
-            "the aid keeps gaining speed that the IMU hasn't felt, and is followed" * self._doubted
+            "the aid keeps gaining speed that the IMU hasn't felt, and is followed"
+            * self._suspected
         )
 
     def forget_way(self) -> None:
-        self._disputed_way[:] = self._doubted_way[:] = 0.0
-        self.way_in_doubt = None
+        self._disputed_way[:] = self._unfelt_way[:] = 0.0
+        self.suspect_way = None
 
     def hear_tracker(
         self, tracker: AttitudeTracker, aids: Sequence[Aid], rejections: int, stamp: int
@@ -56,8 +57,8 @@ class SecondOpinion:
             self._compare(tracker, aids[0], stamp)
         else:  # Two aids that agree need no second opinion.
             self._restart()
-        way = self._disputed_way + self._doubted_way
-        self.way_in_doubt = way if way.any() else None
+        way = self._disputed_way + self._unfelt_way
+        self.suspect_way = way if way.any() else None
 
     def hear_rejection(
         self, miss: np.ndarray, aids: Sequence[Aid], rejections: int, stamp: int
@@ -83,16 +84,16 @@ class SecondOpinion:
         # All three must show it, since the tracker takes a smooth speeding up for a tilt too.
         beyond, bent, gained = (self._gains @ self._gains[0]).tolist()
         unfelt = min(beyond, min(bent, gained) / CONFIRMING) / math.sqrt(beyond + 1e-9)
-        self._doubted = unfelt > DOUBT * self._sigma + SPEED_FLOOR
-        if unfelt > CERTAINTY * self._sigma + SPEED_FLOOR or (self._doubted and self._disputed):
+        self._suspected = unfelt > SUSPICION * self._sigma + SPEED_FLOOR
+        if unfelt > CERTAINTY * self._sigma + SPEED_FLOOR or (self._suspected and self._disputed):
             aid.watch.convict(stamp)
-        elif self._doubted:
-            self._doubted_way += BLOCK * self._gains[0]
+        elif self._suspected:
+            self._unfelt_way += BLOCK * self._gains[0]
         elif unfelt < SPEED_FLOOR:  # It was the tracker that erred.
-            self._doubted_way[:] = 0.0
+            self._unfelt_way[:] = 0.0
 
     def _restart(self) -> None:
-        self._disputed_way += self._doubted_way
-        self._doubted_way[:] = 0.0
+        self._disputed_way += self._unfelt_way
+        self._unfelt_way[:] = 0.0
         self._gains, self._sigma = np.zeros((3, 3)), 0.0
-        self._velocity, self._doubted = self._state.part(VELOCITY).copy(), False
+        self._velocity, self._suspected = self._state.part(VELOCITY).copy(), False

@@ -74,7 +74,7 @@ class Watch:
         """Whether to take it back. All is in m/s; `velocities` are the filter's and its own."""
         own, its = velocities
         lead = length(its - own)
-        # So soon after its start, a runaway could hide in the filter's own doubt.
+        # So soon after its start, a runaway could hide in the filter's own uncertainty.
         waited = (stamp - max(self.since, self._gained_at)) / SECOND
         gaining = lead > self._lead + SLOWEST_RUNAWAY * waited
         if self.fault is Fault.RUNAWAY and length(its) > length(own) and gaining:

@@ -66,8 +66,8 @@ class Narrowing:
     def _matrix_grades(self, shows: bool) -> grades.Grades:
         if self._matrix and self.model_fit is not ModelFit.ANOTHER_IMU:
             # Once its bias is in doubt, so is whether the matrix is this IMU's.
-            doubted = shows and self.model_fit is ModelFit.ANOTHER_TURN_ON
-            return grades.either(self._matrix, self._any_matrix) if doubted else self._matrix
+            suspect = shows and self.model_fit is ModelFit.ANOTHER_TURN_ON
+            return grades.either(self._matrix, self._any_matrix) if suspect else self._matrix
         if shows:
             return self._any_matrix
         grades.stand_upright(self._upright.sigmas, self._usual_up)
