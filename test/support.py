@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.evaluation.trajectory_metrics import Comparison
+from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.rotations import integrate
 from gyronet_ros.imu.samples import GRAVITY, SECOND, ImuSeries
@@ -76,6 +77,10 @@ def turned(imu, rotation):
 
 def stream(imu):
     return StreamGuard().run([imu])
+
+
+def on_clean(imu, model):
+    return np.array([each.sample for each in ImuCleaner(model).run(stream(imu))])
 
 
 def odometer(name="demo", gyro=True):

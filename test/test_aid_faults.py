@@ -48,8 +48,11 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("model", ["demo", None])
-@pytest.mark.parametrize("fault", FAULTS)
+# The kinds of null pose differ only in how they are told, which no model bears on.
+@pytest.mark.parametrize(
+    ("fault", "model"),
+    [(x, None) for x in FAULTS] + [(x, "demo") for x in FAULTS if "has no" not in x],
+)
 def test_a_fault_is_named_within_4_s_and_costs_no_more_than_an_outage(fault, model):
     result = run(FLIGHT.imu, FAULTS[fault], model=model)
     assert set(result.modes[result.index(5) : result.index(START)]) == {"aided"}

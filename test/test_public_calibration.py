@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from support import stream
+from support import on_clean
 from test_public_data import aim_at, load, split
 
 from gyronet_ros.errors import ModelError
 from gyronet_ros.evaluation.attitude_metrics import aoe, rms
-from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.recordings.formats import open_recording
@@ -31,7 +30,7 @@ def force_error(data, model):
         export = open_recording(data / "tumvi" / f"{room.name}_512_16").imu()
         _, own, theirs = np.intersect1d(room.imu.stamps, export.stamps, return_indices=True)
         assert len(own) > 20_000
-        clean = np.array([each.sample[3:] for each in ImuCleaner(model).run(stream(room.imu))])
+        clean = on_clean(room.imu, model)[:, 3:]
         errors.append(rms(clean[own] - export.accel[theirs]))
     return np.mean(errors)
 
@@ -53,7 +52,9 @@ def test_one_room_without_a_pause_is_refused_with_advice(data, gyronet, tmp_path
 def test_a_phone_gets_better_for_another_person(data, gyronet, tmp_path, phone):
     gyronet("calibrate", *sorted(data.glob(f"tyrex/Guillaume_{phone}_*")), "-o", tmp_path)
     others = [load(str(path)) for path in sorted(data.glob(f"tyrex/Jakob_{phone}_*"))]
-    raw, clean, _ = mean_aoes(others, load_gyro_model(str(tmp_path)))
+    model = load_gyro_model(str(tmp_path))
+    raw = np.mean([aoe(each, each.imu.gyro) for each in others])
+    clean = np.mean([aoe(each, on_clean(each.imu, model)[:, :3]) for each in others])
     assert clean < 0.5 * raw
 
 

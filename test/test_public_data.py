@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support import in_a_row, load_csv, odometer, run_odometry, stream, turned
+from support import in_a_row, load_csv, odometer, on_clean, run_odometry, stream, turned
 
 from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.errors import ModelError, RecordingError
@@ -20,7 +20,6 @@ from gyronet_ros.gyro.cleaner import ImuCleaner
 from gyronet_ros.gyro.series import clean_series
 from gyronet_ros.imu.axes_check import MISTAKES
 from gyronet_ros.imu.poses import PoseSeries
-from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.imu.stream import StreamGuard
 from gyronet_ros.models.choice import ModelChoice
 from gyronet_ros.models.gyro import load_gyro_model
@@ -86,10 +85,7 @@ def test_a_healthy_car_at_speed_in_long_curves_has_no_wrong_axis(data):
 def test_ten_minutes_of_rest_before_a_flight_do_little_harm(data):
     recording, model = load(str(data / "euroc/V2_02_medium")), load_gyro_model("euroc")
     waited = in_a_row(*[recording.imu[:400]] * 300, recording.imu)
-    waited = ImuSeries(waited.stamps, waited.samples)
-    plain, late = (
-        clean_series(imu, model).clean[-len(recording.imu) :] for imu in (recording.imu, waited)
-    )
+    plain, late = (on_clean(x, model)[-len(recording.imu) :, :3] for x in (recording.imu, waited))
     assert aoe(recording, late) <= 1.2 * aoe(recording, plain)
 
 
@@ -114,7 +110,7 @@ def aim_at(goal, value, reached=None):
 
 @cache
 def suite_scores(path):
-    return gyro.evaluate_gyro(load_referenced(open_recording(path)), None).scores
+    return gyro.evaluate_gyro(load(path), None).scores
 
 
 def suite_means(folder, data):

@@ -157,8 +157,8 @@ def graded_bias(measured: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     variances, axes = np.linalg.eigh(covariance)
     own, spreads = measured @ axes, _BIAS_VARIANCES + np.abs(variances)
     scores = _BIAS_LOG_ODDS - 0.5 * (own**2 / spreads + np.log(spreads)).sum(axis=1)
-    _normalise(scores)
-    return axes @ (own * (scores @ (_BIAS_VARIANCES / spreads)))
+    odds = np.exp(scores - scores.max())
+    return axes @ (own * (odds @ (_BIAS_VARIANCES / spreads))) / odds.sum()
 
 
 def _grades(first: int, sigmas: list[np.ndarray], odds: list[float]) -> Grades:
