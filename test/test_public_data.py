@@ -130,7 +130,7 @@ def test_on_each_set_of_the_attitude_suite_the_covariance_is_honest(data, folder
     ours = suite_means(folder, data)[suite.OURS]
     assert ours["status_ok"] >= 80
     assert ours["tilt_sigma"] <= 3 * ours["tilt"]
-    aim_at(5, ours["confidently_wrong"], {"fetch_robot": 5.6}.get(folder))
+    assert ours["confidently_wrong"] <= 5
 
 
 def test_over_the_attitude_suite_the_tilt_beats_vqfs(data):
