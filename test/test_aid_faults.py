@@ -48,11 +48,8 @@ FAULTS = {
 }
 
 
-# The kinds of null pose differ only in how they are told, which no model bears on.
-@pytest.mark.parametrize(
-    ("fault", "model"),
-    [(x, None) for x in FAULTS] + [(x, "demo") for x in FAULTS if "has no" not in x],
-)
+@pytest.mark.parametrize("model", ["demo", None])
+@pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_is_named_within_4_s_and_costs_no_more_than_an_outage(fault, model):
     result = run(FLIGHT.imu, FAULTS[fault], model=model)
     assert set(result.modes[result.index(5) : result.index(START)]) == {"aided"}
@@ -65,7 +62,7 @@ def test_a_fault_is_named_within_4_s_and_costs_no_more_than_an_outage(fault, mod
     assert result.largest_step()[0] < 2.5
 
 
-@pytest.mark.parametrize(("push", "start"), [(0.02, 10), (0.1, 4), (0.1, 10), (0.8, 10)])
+@pytest.mark.parametrize(("push", "start"), [(0.02, 10), (0.1, 4), (0.1, 10), (0.2, 10), (0.8, 10)])
 def test_a_parked_robot_does_not_follow_a_runaway(push, start):
     parked = moving(np.zeros((2000, 3)), rate=50)
     result = run(parked.imu, running_away(vio(parked), start, direction=(push, 0, 0)))

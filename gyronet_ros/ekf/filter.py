@@ -288,8 +288,8 @@ class Ekf:
                 share = (until - now) / (stamp - now)
                 there = strapdown.sample + share * (sample - strapdown.sample)
             # Until the first aid, a pose that stays beats one that runs away.
-            unheld = (self._sources or self.rolling) and now - self._held_at > UNHELD
-            waiting = bool(unheld and not self.aiding.last_used())
+            guided = bool(self._sources or self.rolling)
+            waiting = guided and not (self.held or self.aiding.last_used())
             strapdown.advance(min(until, stamp), there, tracked, waiting, self.at_rest)
             if until <= stamp and not strapdown.levelling:
                 self._at_boundary()

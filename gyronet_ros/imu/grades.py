@@ -103,7 +103,7 @@ def either(model: Grades, others: Grades) -> Grades:
 
 
 def upright_grades() -> Grades:
-    """For `stand_upright`. The coarsest is left out, since leans in bends would feign it."""
+    """For `stand_upright`: all but the coarsest. docs/results.md tells how that was chosen."""
     odds = list(GYRO_SCALES.values())[:-1]
     return _grades(GYRO_MATRIX, [np.full(9, UNSEEN_SCALE)] * len(odds), odds)
 

@@ -1,6 +1,7 @@
 """Tables of poses and attitudes, read and written; and IMU tables, written."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,6 @@ from gyronet_ros.files import replacing
 from gyronet_ros.gyro.series import Attitude
 from gyronet_ros.imu.poses import PoseSeries
 from gyronet_ros.imu.rotations import quaternion
-from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.recordings.table_times import time_columns, timed_rows
 from gyronet_ros.recordings.tables import Table
 
@@ -68,8 +68,7 @@ def write_imu_csv(path: Path, samples: Iterable[tuple[int, np.ndarray]]) -> int:
 
 def write_tum(path: Path, poses: Iterable[tuple[int, np.ndarray]]) -> int:
     lines = (
-        ("%s%d.%09d" + len(pose) * " %.9f")
-        % ("-" * (stamp < 0), *divmod(abs(stamp), SECOND), *pose.tolist())
+        f"{Decimal(stamp).scaleb(-9):f}" + len(pose) * " %.9f" % tuple(pose.tolist())
         for stamp, pose in poses
     )
     return _write_lines(path, None, lines)
