@@ -140,7 +140,7 @@ def test_over_the_attitude_suite_the_tilt_beats_vqfs(data):
 
 
 @pytest.mark.parametrize(
-    ("folder", "goal", "reached"), [("kitti", 5.0, None), ("euroc", 6.0, 7.0), ("broad", 3.4, 3.45)]
+    ("folder", "goal", "reached"), [("kitti", 5.0, None), ("euroc", 6.0, 6.6), ("broad", 3.4, 3.45)]
 )
 def test_the_aoe_with_no_model(data, folder, goal, reached):
     means = suite_means(folder, data)
@@ -303,3 +303,10 @@ def test_the_car_is_never_a_confident_pose(data, name):
     for stamp in estimator.run(stream(imu)):
         # It drives off after 9 s, and has no ground truth.
         assert estimator.warnings() or stamp - imu.stamps[0] < 13e9
+
+
+def test_a_crazyflies_stalling_radio_leaves_the_covariance_honest(data):
+    flights = split("nanobench", "test", data)
+    ours = mean_scores([gyro.evaluate_gyro(x, None).scores for x in flights])[suite.OURS]
+    assert ours["status_ok"] >= 80
+    assert ours["confidently_wrong"] <= 5

@@ -36,7 +36,8 @@ class Leveller:
             if self._pending.continuity is not Continuity.START:
                 self._pending = accepted
         elif accepted.extra_noise:
-            self._pending = self._pending._replace(extra_noise=accepted.extra_noise)
+            extra = accepted.extra_noise.added_to(self._pending.extra_noise)
+            self._pending = self._pending._replace(extra_noise=extra)
         rows = []
         for stamp, mean in self._resampler.push(self._clock.push(accepted.stamp), accepted.sample):
             continuity, extra_noise = self._pending.continuity, self._pending.extra_noise

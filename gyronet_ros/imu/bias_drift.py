@@ -8,7 +8,9 @@ from gyronet_ros.imu.kalman import widen
 from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.tracker_state import GYRO_BIAS, TURN_ON_BIAS, VIBRATION_SHIFT
 
-MOVING_WALK = 2e-4  # rad/s^2/sqrt(Hz): motion warms, strains and shakes a gyro.
+MOVING_WALK = 1e-4  # rad/s^2/sqrt(Hz): motion warms and shakes a gyro.
+# rad/s for the root of each rad turned. With no model, the errors of its scale pass for a drift.
+TURNING_WALK = 3e-4
 SHARE, UNREMARKABLE = 0.5, 1e-3  # of the squared drift, for each axis; rad/s
 
 
@@ -17,8 +19,9 @@ class BiasDrift:
         self._resting_walk = resting_walk
         self._allowed = UNREMARKABLE**2  # The variance that the bias has been given to drift.
 
-    def walk(self, quiet: bool) -> float:
-        return math.hypot(self._resting_walk, 0.0 if quiet else MOVING_WALK)
+    def walk(self, quiet: bool, rate: float) -> float:
+        moving = math.hypot(MOVING_WALK, TURNING_WALK * math.sqrt(rate))
+        return math.hypot(self._resting_walk, 0.0 if quiet else moving)
 
     def follow(
         self, mean: np.ndarray, covariance: np.ndarray, walked: float, shaken: float

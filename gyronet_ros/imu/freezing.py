@@ -24,11 +24,10 @@ def frozen_axis(axes: np.ndarray, last: np.ndarray, sample: np.ndarray, period: 
     """The index of an axis that is stuck, or ALL, or NONE."""
     for index in range(6):
         _count(axes[index], sample[index] - last[index], period)
-    shortest, noisy = np.inf, False
+    shortest = np.inf
     for axis in axes:
         shortest = min(shortest, axis["seconds"] if axis["run"] >= FEWEST_REPEATS else 0.0)
-        noisy |= _is_fine(axis)
-    if noisy and shortest >= ALL_FROZEN:
+    if shortest >= ALL_FROZEN and noisy(axes):
         return ALL
     for index in range(6):
         axis, first = axes[index], index // 3 * 3
@@ -43,6 +42,15 @@ def frozen_axis(axes: np.ndarray, last: np.ndarray, sample: np.ndarray, period: 
         if stuck:
             return index
     return NONE
+
+
+@compiled
+def noisy(axes: np.ndarray) -> bool:
+    """Whether the values should change with each sample."""
+    found = False
+    for axis in axes:
+        found |= _is_fine(axis)
+    return found
 
 
 @compiled

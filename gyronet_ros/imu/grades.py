@@ -22,6 +22,7 @@ GYRO_SCALES = {(0.003, 0.003): 1.0, (0.02, 0.01): 1.0, (0.06, 0.02): 0.5}  # and
 # While a platform stays upright, no motion shows a gyro's scale: neither about the vertical, nor
 # how far that of a left or a right turn is from their mean, nor about the level axes.
 UPRIGHT_SCALE, ASYMMETRY, UNSEEN_SCALE = 0.018, 0.01, 3e-4
+UPRIGHT_MISALIGNMENT = 0.005  # rad: nor does it show the gyro's grade, so one prior serves all.
 ACCELEROMETERS = {(0.03, 0.003): 1.0, (0.25, 0.02): 1.0, (0.8, 0.05): 0.1}  # m/s^2, and the scale
 TURNING_ODDS = 0.01  # That what looks like the first rest is a steady turn.
 # A model's own bias, and the same IMU's after a power cycle. A rest overrules the first even about
@@ -67,7 +68,6 @@ WIDEST = {
     GYRO_MATRIX: _matrix_sigmas(*max(GYRO_SCALES)),
     ACCEL_BIAS: np.repeat(max(ACCELEROMETERS), [3, 1]),
 }
-_MISALIGNMENTS = tuple(misalignment for _, misalignment in GYRO_SCALES)[:-1]
 _BIAS_VARIANCES = np.array(list(GYRO_BIASES))[:, None] ** 2
 _BIAS_LOG_ODDS = np.log(list(GYRO_BIASES.values()))
 ANY_IMU = slice(0, 2 * len(GYRO_BIASES))  # The rows of `bias_grades`.
@@ -103,9 +103,8 @@ def either(model: Grades, others: Grades) -> Grades:
 
 
 def upright_grades() -> Grades:
-    """For `stand_upright`: all but the coarsest. docs/results.md tells how that was chosen."""
-    odds = list(GYRO_SCALES.values())[:-1]
-    return _grades(GYRO_MATRIX, [np.full(9, UNSEEN_SCALE)] * len(odds), odds)
+    """For `stand_upright`."""
+    return _grades(GYRO_MATRIX, [np.full(9, UNSEEN_SCALE)], [1.0])
 
 
 @vectorised
@@ -116,11 +115,10 @@ def stand_upright(sigmas: np.ndarray, up: np.ndarray) -> None:
     It sets the `sigmas` of `upright_grades`.
     """
     shares = (up / length(up)) ** 2
-    for grade, misalignment in enumerate(_MISALIGNMENTS):
-        for row in range(3):
-            size = misalignment + (UPRIGHT_SCALE - misalignment) * shares[row]
-            for column in range(3):
-                sigmas[grade, 3 * row + column] = max(size * shares[column] ** 2, UNSEEN_SCALE)
+    for row in range(3):
+        size = UPRIGHT_MISALIGNMENT + (UPRIGHT_SCALE - UPRIGHT_MISALIGNMENT) * shares[row]
+        for column in range(3):
+            sigmas[0, 3 * row + column] = max(size * shares[column] ** 2, UNSEEN_SCALE)
 
 
 def bias_grades(model_sigma: np.ndarray | None = None) -> Grades:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gyronet_ros.imu import clipping, freezing, gravity_check
+from gyronet_ros.imu import clipping, freezing, gravity_check, stalls
 from gyronet_ros.imu.axes_check import AxesCheck, gather
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.gravity_check import GravityCheck, check_gravity
@@ -12,7 +12,7 @@ from gyronet_ros.imu.rotations import length
 
 MIN_RATE, MAX_RATE = 5.0, 10_000.0  # Hz
 RATE_SPAN = 2.0  # s over which the rate is judged
-UNSEEN_TURNING, UNSEEN_JERK = 1.5, 10.0  # rad/s^2 and m/s^3 that lost samples may hide
+UNSEEN_JERK = 10.0  # m/s^3 that lost samples may hide
 FILLING, FULL, BROKEN = range(3)  # The rows of the check on the axes.
 
 _TIMING = np.dtype(
@@ -21,11 +21,15 @@ _TIMING = np.dtype(
 
 
 class ExtraNoise(NamedTuple):
-    """Process noise that one sample adds, because it is clipped or follows lost ones."""
+    """Process noise that one sample adds, because it is clipped, mistimed or follows lost ones."""
 
     attitude_variance: float  # rad^2
     velocity_variance: float  # (m/s)^2
     saturated: bool
+
+    def added_to(self, other: "ExtraNoise | None") -> "ExtraNoise":
+        attitude, velocity, saturated = other or (0.0, 0.0, False)
+        return ExtraNoise(self[0] + attitude, self[1] + velocity, self.saturated or saturated)
 
 
 UNNOTICED = ExtraNoise(0.5, 1.0, False)  # What a fault may have cost by the time that it shows.
@@ -35,6 +39,7 @@ class Plausibility:
     def __init__(self) -> None:
         self._timing, self._last = np.zeros(1, _TIMING), np.zeros(6)
         self._clipping, self._freezing = np.zeros(6, clipping.AXIS), np.zeros(6, freezing.AXIS)
+        self._stalls = np.zeros(1, stalls.STALLS)
         self._gravity, self._axes = GravityCheck.empty(), AxesCheck()
         self._verdicts = 0, 0, 0, freezing.NONE
         self.saturated = 0
@@ -67,6 +72,7 @@ class Plausibility:
             self._timing,
             self._clipping,
             self._freezing,
+            self._stalls,
             *self._gravity,  # numba takes microseconds to type a NamedTuple.
             self._axes.rows,
             self._last,
@@ -134,6 +140,7 @@ def _examine(
     timings: np.ndarray,
     peaks: np.ndarray,
     repeats: np.ndarray,
+    stalled: np.ndarray,
     gravity_state: np.ndarray,
     frames: np.ndarray,
     velocities: np.ndarray,
@@ -158,11 +165,14 @@ def _examine(
     gathered = BROKEN
     if period and not saturated and frozen == freezing.NONE:
         gathered = FULL if gather(rows, last, sample, period) else FILLING
+    timing, state, noisy = timings[0], gravity.state[0], freezing.noisy(repeats)
+    if period and frozen == freezing.NONE:
+        turn += stalls.attitude_variance(stalled[0], last, sample, period, timing["period"], noisy)
+    else:
+        stalled[0]["waited"] = 0.0
     for axis in range(6):
         last[axis] = sample[axis]
-    timing, state = timings[0], gravity.state[0]
     if 0.0 < 2.5 * timing["period"] < period:
-        turn += (UNSEEN_TURNING * period**2) ** 2
         push += (UNSEEN_JERK * period**2) ** 2
     if period:
         _time(timing, period)

@@ -119,7 +119,8 @@ class AttitudeTracker:
         rotation, row = self.rotation_level_imu, np.zeros(ESTIMATED)
         row[ATTITUDE + 1], row[ACCEL_BIAS : ACCEL_BIAS + 3] = -GRAVITY, rotation[0]
         sigma = math.sqrt(max(variance_of(self._spread, row), 0.0))
-        return GRAVITY * rotation[2] + self.accel_error[0], sigma
+        bias = self._estimate[ACCEL_BIAS : ACCEL_BIAS + 3]
+        return GRAVITY * self.accel_scale * rotation[2] + bias, sigma
 
     @property
     def gravity(self) -> float:
@@ -264,15 +265,16 @@ class AttitudeTracker:
         if first:
             allow_for_bend(covariance, block, rotation)
         allowed = self._spread[0, 0] + self._spread[1, 1] - 2 * self._motion.slip
+        rate = math.sqrt(block.turning[0] / duration)
         if self._prior and self.model_fit is ModelFit.APPLIED:
-            allowed += PROVEN_GYRO**2
+            allowed, rate = allowed + PROVEN_GYRO**2, 0.0
         path = observe_motion(
             self._motion, block, rotation, self._model_free, self._estimate, allowed, age
         )
         before, self._vibration = self._vibration, vibration.level(self._shaking)
         shaken = self._vibration - before
         tracker_filter.predict(mean, covariance, self._estimate, block, self._motion.lean, shaken)
-        least, walk = self._settings.gyro_noise_density, self._drift.walk(self.window.quiet)
+        least, walk = self._settings.gyro_noise_density, self._drift.walk(self.window.quiet, rate)
         self.gyro_noise = gyro_noise.squared_densities(self._history, least)
         tracker_filter.add_noise(covariance, block, path, self.gyro_noise, walk)
         self._drift.follow(
@@ -358,7 +360,8 @@ class AttitudeTracker:
         else:
             self.gap_variances = np.full(3, min(UNSEEN_TURNING[1] * gap, np.pi) ** 2)
         self._covariance[:3, :3] += np.diag(self.gap_variances)
-        widen(self._covariance, GYRO_BIAS, self._drift.walk(False) ** 2 * min(gap, 3600.0))
+        walk = self._drift.walk(False, UNSEEN_TURNING[1])
+        widen(self._covariance, GYRO_BIAS, walk**2 * min(gap, 3600.0))
         self._rest.skip(gap)
         place(self._motion.rotation, 0, 0, rotation)
         self._motion.forces[:] = 0.0

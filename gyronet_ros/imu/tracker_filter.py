@@ -33,8 +33,8 @@ from gyronet_ros.imu.tracker_state import (
 ANY_TILT, ANY_SPEED, ANY_POSITION = 1.0, 1.2, 1.0  # rad, m/s, m
 FIRST_ACCELERATION = 0.4  # m/s^2
 BODY_SPEED, BODY_SPEED_MEMORY = 0.35, 30.0  # m/s, and s in which it changes by as much
-ANY_THRUST, ANY_ARM = 0.4, 0.2  # 1, m
-ANY_SHIFT, MODELLED_SHIFT = 3e-3, 3e-4  # rad/s
+ANY_THRUST, ANY_ARM = 0.2, 0.2  # 1, m
+ANY_SHIFT, MODELLED_SHIFT = 1.5e-3, 3e-4  # rad/s
 ROTATION_NOISE = 4e-4  # sqrt(s): attitude noise per rate of turn
 ACCEL_BIAS_WALK = 1e-3  # m/s^2/sqrt(s)
 TURNING = 0.01  # (rad/s)^2: below it the body's velocity doesn't show, and so isn't let go.
