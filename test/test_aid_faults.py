@@ -19,6 +19,8 @@ from aided import (
 )
 from support import moving, stream
 
+from gyronet_ros.displacement.measurement import UPDATE_PERIOD
+from gyronet_ros.ekf.dispute import Dispute
 from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.navigator import Navigator
 from gyronet_ros.ekf.reading import AidSource
@@ -99,8 +101,27 @@ def test_the_displacements_convict_a_runaway_that_is_early_or_gentle(push, start
 def test_with_no_model_such_a_runaway_is_named_and_inside_the_covariance(push, start):
     result = run(FLIGHT.imu, running_away(POSES, start, direction=(push, 0, 0)))
     assert result.said[-1] != "aided by aid0"
-    assert (result.modes[-1] == "aided") == (push < 0.5)
+    assert result.modes[-1] != "aided"
     assert result.error(FLIGHT, start, 45) < 3 * result.odometry[-1, 7:22:7].sum() ** 0.5
+
+
+def test_a_runaway_too_gentle_for_the_imu_is_disputed_and_never_learned():
+    result = run(FLIGHT.imu, running_away(POSES, 22, direction=(0.07, 0, 0)))
+    assert all("displacements disagree" in said for said in result.said[result.index(34) :])
+    assert result.odometer.navigator.learner.lesson.stamp < result.stamps[result.index(34)]
+    assert result.error(FLIGHT, 22, 45) < 3 * result.odometry[-1, 7:22:7].sum() ** 0.5
+
+
+@pytest.mark.parametrize(("wind", "kept"), [(0.6, False), (3.0, True)])
+def test_a_dispute_ends_with_its_cause_and_only_a_grave_one_leaves_doubt(wind, kept):
+    dispute, states = Dispute(), []
+    for step, miss in enumerate(np.repeat([0.0, wind, 0.0], 400)):
+        stamp = step * UPDATE_PERIOD
+        dispute.follow(stamp, np.array([miss, 0, 0]), 0.2**2 * np.eye(3), SECOND)
+        states.append((dispute.is_open(stamp), dispute.is_growing(stamp)))
+    assert states[399] == states[-1] == (False, False)
+    assert (states[480], states[799]) == ((True, True), (True, False))
+    assert dispute.way[0] == pytest.approx(20 * wind * kept, rel=0.05)
 
 
 def test_an_aid_stays_if_the_imu_feels_what_the_displacements_cannot():

@@ -49,7 +49,8 @@ class DisplacementUpdate:
             state.offset,
             offset,
         )
-        self.miss = clones.rotation(stamp - window) @ (predicted - vector)  # In the world frame.
+        start = clones.rotation(stamp - window)  # These two are in the world frame.
+        self.miss, self.covariance = start @ (predicted - vector), start @ covariance @ start.T
 
     def fused(self) -> np.ndarray:
         """The state's error."""

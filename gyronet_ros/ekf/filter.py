@@ -298,9 +298,9 @@ class Ekf:
         with self.frame.easing():
             self._adopt()
         if self.ready and self._sources:
-            aids, rejections = self.aids_in_use, self.rejections * self.displaced
+            aids = self.aids_in_use
             self._parking.follow(self.stamp, self.tracker.window, self.at_rest, bool(aids))
-            self.second_opinion.hear_tracker(self.tracker, aids, rejections, self.stamp)
+            self.second_opinion.hear_tracker(self.tracker, aids, self.stamp)
 
     def _at_boundary(self) -> None:
         if self._strapdown.is_lost(self.aiding.has_steps(self.stamp)):
@@ -420,11 +420,13 @@ class Ekf:
         )
         if not self.aids_in_use and update.largest_sigma > UNFAMILIAR_SIGMA + length(vector):
             self.blind_time += UPDATE_PERIOD / SECOND
+        if self.aids_in_use:
+            self.second_opinion.hear_displacement(update, self.window, self.aids_in_use, self.stamp)
         self.misfit = update.chi_square
         if not self.misfit <= self.settings.gate:
             if self._standstill.gliding:
                 return "gliding"
-            self._reject(update.miss)
+            self._reject(length(update.miss))
             return "rejected"
         if self._by_law and self.aids_in_use:  # It would teach itself its own errors.
             self.rejections = 0
@@ -447,13 +449,10 @@ class Ekf:
             self.frame.pin(pinned, hidden)
             self.state.correct(error)
 
-    def _reject(self, way: np.ndarray) -> None:
+    def _reject(self, miss: float) -> None:
         """A filter that nothing holds, or that keeps disagreeing, may be the one that is wrong."""
-        self.rejections, miss = self.rejections + 1, length(way)
-        if aids := self.aids_in_use:
-            step = way * UPDATE_PERIOD / self.window
-            self.second_opinion.hear_rejection(step, aids, self.rejections, self.stamp)
-        if aids or (self.rejections < LOCK_OUT and self.held):
+        self.rejections += 1
+        if self.aids_in_use or (self.rejections < LOCK_OUT and self.held):
             return
         self.counts["lock-out"] += 1
         self.blind_time += self.rejections * UPDATE_PERIOD / SECOND

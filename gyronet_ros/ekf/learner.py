@@ -77,7 +77,8 @@ class Learner:
             return None
         inputs = inputs_of(clones.samples(end - window, end))
         self._inputs.append((end, inputs))
-        if oldest_end % SPACING == 0 and oldest_end > self._lessons[-1].stamp:
+        due = oldest_end % SPACING == 0 and oldest_end > self._lessons[-1].stamp
+        if due and not ekf.second_opinion.may_be_running_away(end):  # It would learn that.
             self._learn(ekf, oldest_end)
         # An aid is checked by a law that it has had no time to spoil.
         earlier = self._lessons[0].law

@@ -11,15 +11,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from gyronet_ros.ekf.aid import Aid
+from gyronet_ros.ekf.displacement_update import DisplacementUpdate
+from gyronet_ros.ekf.dispute import Dispute
 from gyronet_ros.ekf.state import EkfState
 from gyronet_ros.imu.kalman import VELOCITY
+from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.tracker import BLOCK, AttitudeTracker
 
-DISPUTE = 60  # displacements in a row that contradict an aid
 MEMORY = 30.0  # s
 FORCE_FLOOR, SPEED_FLOOR = 0.03, 0.5  # m/s^2 and m/s
 CONFIRMING = 0.6  # of the speed that the tracker hasn't felt
 SUSPICION, CERTAINTY = 0.75, 1.5  # times the tracker's sigma, held all the while
+CASTING_VOTE, DOUBT = 1.5, 2.0  # sigmas of an aid's pull: to convict it, and to clear it
+PULLED_SHARE = 0.2  # of a runaway's speed shows in that pull, by the time that it is disputed.
 
 
 class SecondOpinion:
@@ -29,9 +33,10 @@ class SecondOpinion:
     _velocity: np.ndarray
 
     def __init__(self, state: EkfState) -> None:
-        self._state, self._disputed = state, False
-        # The way by the aid, less by the displacements in a dispute, and before it; by the tracker.
-        self._disputed_way, self._way_apart, self._unfelt_way = np.zeros((3, 3))
+        self._state, self._dispute, self._disputed = state, Dispute(), False
+        self._unfelt = False  # Whether the IMU may not have felt what is disputed.
+        # The way that the tracker hasn't felt: of this aid, and of earlier ones.
+        self._unfelt_way, self._earlier_way = np.zeros((2, 3))
         self.suspect_way: np.ndarray | None = None  # In m, in the world frame.
         self._restart()
 
@@ -44,33 +49,39 @@ class SecondOpinion:
             * self._suspected
         )
 
+    def may_be_running_away(self, now: int) -> bool:
+        return self._unfelt and self._dispute.is_growing(now)
+
     def forget_way(self) -> None:
-        self._disputed_way[:] = self._unfelt_way[:] = 0.0
+        self._dispute.forget_way()
+        self._earlier_way[:] = self._unfelt_way[:] = 0.0
         self.suspect_way = None
 
-    def hear_tracker(
-        self, tracker: AttitudeTracker, aids: Sequence[Aid], rejections: int, stamp: int
-    ) -> None:
-        """After each of its blocks. `rejections` are the displacements', in a row."""
-        self._disputed = rejections >= DISPUTE
+    def hear_tracker(self, tracker: AttitudeTracker, aids: Sequence[Aid], stamp: int) -> None:
+        """After each of its blocks."""
+        self._disputed = self._dispute.is_open(stamp)
         if len(aids) == 1:
             self._compare(tracker, aids[0], stamp)
         else:  # Two aids that agree need no second opinion.
             self._restart()
-        way = self._disputed_way + self._unfelt_way
+        way = self._dispute.way + self._earlier_way + self._unfelt_way
         self.suspect_way = way if way.any() else None
 
-    def hear_rejection(
-        self, miss: np.ndarray, aids: Sequence[Aid], rejections: int, stamp: int
+    def hear_displacement(
+        self, update: DisplacementUpdate, window: int, aids: Sequence[Aid], stamp: int
     ) -> None:
-        """`miss` is the filter's way since the last displacement, less this one's."""
-        self._way_apart = miss + self._way_apart * (rejections > 1)
-        if rejections >= DISPUTE:
-            self._disputed_way += self._way_apart
-            self._way_apart[:] = 0.0
+        dispute, was_open = self._dispute, self._dispute.is_open(stamp)
+        dispute.follow(stamp, update.miss, update.covariance, window)
+        self._disputed = dispute.is_open(stamp)
+        if len(aids) > 1 or not self._disputed:
+            self._unfelt = False
+            return
         # The IMU has the casting vote. If it felt what the aid says, as on a train, that stays.
-        if rejections == DISPUTE and len(aids) == 1 and aids[0].watch.has_pulled(miss):
+        pull, sigma = aids[0].watch.pulled(dispute.miss)
+        if pull > CASTING_VOTE * sigma:
             aids[0].watch.convict(stamp)
+        if not was_open:
+            self._unfelt |= pull + DOUBT * sigma > PULLED_SHARE * length(dispute.miss)
 
     def _compare(self, tracker: AttitudeTracker, aid: Aid, stamp: int) -> None:
         state, kept = self._state, math.exp(-BLOCK / MEMORY)
@@ -93,7 +104,7 @@ class SecondOpinion:
             self._unfelt_way[:] = 0.0
 
     def _restart(self) -> None:
-        self._disputed_way += self._unfelt_way
+        self._earlier_way += self._unfelt_way
         self._unfelt_way[:] = 0.0
         self._gains, self._sigma = np.zeros((3, 3)), 0.0
         self._velocity, self._suspected = self._state.part(VELOCITY).copy(), False

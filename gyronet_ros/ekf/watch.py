@@ -17,9 +17,7 @@ PULL_FLOOR, PARKED_FLOOR, PULL_GATE = 0.15, 0.04, 20.0  # m/s, 1 sigma; chi-squa
 CALM = 2.0  # The pull's chi-square below which a fault hasn't shown yet.
 UNNOTICED = SECOND  # for which it may have been there by then
 AHEAD = 1.5  # s: a filter soon takes a false acceleration for a tilt or a bias.
-# Against displacements that contradict it, a pull that has gone on for so many s decides, by
-# so many sigma.
-LONG_MEMORY, CASTING_VOTE = 6.0, 1.5
+LONG_MEMORY = 6.0  # s, for the pull that decides a dispute
 BENT_MEMORY = 120.0  # s
 AGREEMENT = 12.5  # chi-square
 PATIENCE = 0.08  # m/s per s aside, 1 sigma: by and by the filter may be the one that is wrong.
@@ -102,10 +100,11 @@ class Watch:
         elif size < CALM and not self._outliers:
             self.calm_at = stamp
 
-    def has_pulled(self, way: np.ndarray) -> bool:
-        """Whether the speed that it has gained that way is its own doing, and not the IMU's."""
-        variance = way @ self._expected[-1, :3, :3] @ way + PULL_FLOOR**2 * (way @ way)
-        return bool(self._pull[-1, :3] @ way > CASTING_VOTE * np.sqrt(variance))
+    def pulled(self, way: np.ndarray) -> tuple[float, float]:
+        """The speed lately gained that way by its own doing, and not the IMU's; and its sigma."""
+        along = way / length(way)
+        variance = along @ self._expected[-1, :3, :3] @ along + PULL_FLOOR**2
+        return float(self._pull[-1, :3] @ along), math.sqrt(variance)
 
     def rejected(self, stamp: int, miss: np.ndarray) -> None:
         self._outliers += 1.0
