@@ -5,7 +5,6 @@ from support import flight, in_a_row, steady, stream, tumbling, turned
 
 from gyronet_ros.evaluation.attitude_metrics import aoe
 from gyronet_ros.gyro.series import clean_series
-from gyronet_ros.imu.grades import graded_bias
 from gyronet_ros.imu.gyro_noise import MARGIN
 from gyronet_ros.imu.samples import ImuSeries
 from gyronet_ros.imu.stream import Accepted, Continuity
@@ -58,17 +57,6 @@ def test_the_gyros_noise_is_told_from_motion_and_a_resonance(rate):
     noisy, shaken, turning = np.sqrt(tracked(imu.with_gyro(gyro)).gyro_noise) / MARGIN
     assert noisy == pytest.approx(0.01, rel=0.35)
     assert max(shaken, turning) < 0.002
-
-
-@pytest.mark.parametrize(
-    ("measured", "sigmas", "expected"),
-    [((2, -1, 20), (4, 4, 20), 0), ((2, -1, 20), (4, 4, 1), 20), ((90, -60, 20), (4, 4, 20), 20)],
-)
-def test_a_rough_bias_counts_for_little_on_a_gyro_that_has_none_otherwise(
-    measured, sigmas, expected
-):
-    graded = graded_bias(1e-4 * np.array(measured), 1e-8 * np.diag(sigmas) ** 2)
-    assert 1e4 * graded[2] == pytest.approx(expected, abs=3)
 
 
 def test_a_saturated_sample_teaches_no_bias_and_widens_the_covariance():

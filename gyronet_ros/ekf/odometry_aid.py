@@ -8,7 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from transforms3d.quaternions import quat2mat
 
-from gyronet_ros.ekf.aid import CURVATURE, GATE, SCALE, TURN, TURN_SCALE, Aid, Circumstances, Point
+from gyronet_ros.ekf.aid import (
+    ANY_DELAY,
+    CURVATURE,
+    GATE,
+    SCALE,
+    TURN,
+    TURN_DELAY,
+    TURN_SCALE,
+    Aid,
+    Circumstances,
+    Point,
+)
 from gyronet_ros.ekf.reading import Kind, Reading
 from gyronet_ros.ekf.watch import UNFELT
 from gyronet_ros.imu.kalman import VELOCITY, chi_square, forget
@@ -19,6 +30,7 @@ ANY_TURN, ANY_SCALE = 0.02, 0.02  # of its mounting in rad, and of its distances
 # Wheels of unequal size turn a straight path, and skidding ones count a turn twice.
 WHEELS_TURN_SCALE, WHEELS_CURVATURE = 0.3, 0.02  # 1 sigma; the second in rad/m
 HEADING_FLOOR, FIRST_HEADING, HEADING_MEMORY = 1e-4, 0.02, 100  # rad, 1 sigma; readings
+FORGETTING = 4  # The first guess fades by this power of the steps: it is 100 times a good aid's.
 UNKNOWN_FORCE = 0.3  # m/s^2, 1 sigma, within one step
 LEVEL = np.cos(np.radians(10.0))  # A frame nearer to level than this is taken to be so.
 WRONG_SPEED = 1.0  # m/s: if it is taken back with this miss, the fault was the IMU's.
@@ -126,9 +138,11 @@ class OdometryAid(Aid):
         """Returns its heading less the vehicle's. It takes the vehicle's tilt."""
         assert self._last
         anchor, rotation = self._state.rotations[1 + self.slot], point.instant.rotation
-        felt = heading(rotation @ self._last[1].instant.rotation.T)
+        last = self._last[1].instant
+        felt = heading(rotation @ last.rotation.T)
         jacobian[0, self._first + TURN_SCALE] = felt
         jacobian[0, self._first + CURVATURE] = step.forward
+        jacobian[0, self._first + TURN_DELAY] = (point.instant.rate - last.rate)[2]
         apart = heading(anchor @ step.turn @ rotation.T) + float(jacobian[0] @ self._state.mean)
         anchor[:] = exp(np.array([0.0, 0.0, apart])) @ rotation
         return apart
@@ -147,7 +161,7 @@ class OdometryAid(Aid):
     def _follow_heading(self, miss: float) -> float:
         """The variance by which this step's turn may have drifted. An outlier has its own."""
         usual = self._heading_variance
-        gain = 1.0 / min(self._steps, HEADING_MEMORY)
+        gain = max(FORGETTING / (FORGETTING + self._steps), 1.0 / HEADING_MEMORY)
         self._heading_variance += gain * (min(miss**2, GATE * usual) + HEADING_FLOOR**2 - usual)
         return 100.0 * miss**2 if miss**2 > GATE * usual else 0.5 * self._factor * usual
 
@@ -193,6 +207,7 @@ class OdometryAid(Aid):
 
     def _expect_calibration(self, reading: Reading) -> None:
         self._expect(TURN, 3, ANY_TURN)
+        self._expect(TURN_DELAY, 1, ANY_DELAY)
         # Only another aid shows it: a network's displacements shrink toward their mean.
         self._expect(SCALE, 1, ANY_SCALE if self._state.aids > 1 else 0.0)
         if reading.planar:

@@ -10,12 +10,10 @@ from gyronet_ros.ekf.rolling_check import RollingCheck
 from gyronet_ros.ekf.rolling_network import BANDS, ROWS, RollingNetwork
 from gyronet_ros.ekf.rolling_update import STEP, Circumstances, Outcome, RollingUpdate
 from gyronet_ros.ekf.state import POSITION, EkfState
-from gyronet_ros.imu.grades import graded_bias
 from gyronet_ros.imu.kalman import ACCEL_BIAS, GYRO_BIAS, VELOCITY, forget, widen
 
 SEEKING = "which way is forward has yet to show: speed up, brake or turn"
 UNTOLD = (np.nan, 0.0)
-EASING = 1.0  # s in which the bias about the vertical follows its grade
 BIASES = np.r_[GYRO_BIAS : GYRO_BIAS + 3, ACCEL_BIAS : ACCEL_BIAS + 3]
 
 
@@ -75,8 +73,6 @@ class Rolling:
         applied = self.check.rolls
         if self.update:
             outcome = self.update.fuse(now, error)
-            if not (around.known or outcome.resting):
-                error[GYRO_BIAS : GYRO_BIAS + 3] += STEP / EASING * self._graded_bias_error()
         else:
             outcome = self._seek(samples, now, around.known)
         self.outcome = outcome if applied else None
@@ -135,12 +131,3 @@ class Rolling:
         for first in (GYRO_BIAS, ACCEL_BIAS):
             forget(self._state.covariance, first, 3, 0.0)
         self._state.mean[BIASES], self._state.covariance[np.ix_(BIASES, BIASES)] = self._sure_biases
-
-    def _graded_bias_error(self) -> np.ndarray:
-        """Nothing on the way shows the bias about the vertical, and a brief aid shows it roughly.
-        But the level axes show the gyro's grade, and so how large it can be."""
-        assert self._sure_biases
-        state = self._state
-        up, bias = state.rotations[0][2], state.part(GYRO_BIAS)
-        measured = bias + up * (up @ (self._sure_biases[0][:3] - bias))
-        return up * (up @ (graded_bias(measured, state.block(GYRO_BIAS)) - bias))

@@ -23,7 +23,7 @@ from gyronet_ros.imu.rotations import apply, exp, heading, length, product, skew
 from gyronet_ros.imu.samples import GRAVITY
 
 POSITION, PERSISTENT, CORE = 12, 15, 18
-CLONE, ROLLING_STATES, AID_CALIBRATION = 6, 13, 10
+CLONE, ROLLING_STATES, AID_CALIBRATION = 6, 13, 11
 
 
 def clone_position(slot: int) -> int:

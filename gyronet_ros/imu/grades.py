@@ -68,8 +68,6 @@ WIDEST = {
     GYRO_MATRIX: _matrix_sigmas(*max(GYRO_SCALES)),
     ACCEL_BIAS: np.repeat(max(ACCELEROMETERS), [3, 1]),
 }
-_BIAS_VARIANCES = np.array(list(GYRO_BIASES))[:, None] ** 2
-_BIAS_LOG_ODDS = np.log(list(GYRO_BIASES.values()))
 ANY_IMU = slice(0, 2 * len(GYRO_BIASES))  # The rows of `bias_grades`.
 MODEL, ANOTHER_TURN_ON = (slice(ANY_IMU.stop + at, ANY_IMU.stop + at + 2) for at in (0, 2))
 TURNING = slice(1, None, 2)
@@ -148,15 +146,6 @@ def bias_density(grades: Grades, bias: np.ndarray) -> float:
     sigmas = grades.sigmas[:, :3]
     sizes = ((bias - grades.means[:, :3]) / sigmas) ** 2
     return float(grades.odds @ (np.exp(-0.5 * sizes) / sigmas).prod(axis=1))
-
-
-def graded_bias(measured: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """The bias to expect of any gyro, given a measurement of it."""
-    variances, axes = np.linalg.eigh(covariance)
-    own, spreads = measured @ axes, _BIAS_VARIANCES + np.abs(variances)
-    scores = _BIAS_LOG_ODDS - 0.5 * (own**2 / spreads + np.log(spreads)).sum(axis=1)
-    odds = np.exp(scores - scores.max())
-    return axes @ (own * (odds @ (_BIAS_VARIANCES / spreads))) / odds.sum()
 
 
 def _grades(first: int, sigmas: list[np.ndarray], odds: list[float]) -> Grades:

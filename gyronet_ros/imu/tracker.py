@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gyronet_ros.imu import feedback, grades, gyro_noise, rest, tracker_filter, vibration
+from gyronet_ros.imu import feedback, gaps, grades, gyro_noise, rest, tracker_filter, vibration
 from gyronet_ros.imu.bias_drift import BiasDrift
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.fading import HEADING, Fading
@@ -37,7 +37,7 @@ from gyronet_ros.settings import Settings, number
 BLOCK = 0.1  # s of samples between two corrections
 AGITATED_BANDS, AGITATED_FOR = (0.5, 0.1, 0.02), 0.2  # Where a start in motion has its power; s.
 LONGEST_BRIDGE = 2.0  # s of a gap across which the rates are interpolated
-UNSEEN_TURNING = 0.01, 0.5  # rad/s^2 in a bridged gap, beyond what came before; rad/s in a longer
+UNSEEN_RATE = 0.5  # rad/s in a longer one
 LOST_TILT = 0.3  # rad, 1 sigma: beyond it, the tilt is taken from the accelerometer anew.
 # A sample is at best the mean of the period before it, and most IMUs delay it further.
 SAMPLE_DELAY, LONGEST_DELAY = 0.7, 0.014  # periods, and s
@@ -343,24 +343,23 @@ class AttitudeTracker:
         self._eased_at = self._stamp
 
     def _bridge(self, sample: np.ndarray, gap: float) -> None:
-        """The rate is taken as linear across a short gap, give or take how it has been changing."""
         if self._sums[0]:
             self._correct()
         rotation = self.rotation_level_imu
         if gap <= LONGEST_BRIDGE:
-            change = rotation @ (sample[:3] - self._sample[:3])
-            wander = self._motion.rate_walks * gap + (UNSEEN_TURNING[0] * gap) ** 2
-            self.gap_variances = gap**2 * (change**2 + wander) / 12
-            integrate(
-                self._sums, rotation, self._estimate, self._slack, self._sample, sample, gap, 0.0
+            ends = np.array([self._sample, sample])
+            rates, self.gap_variances = gaps.bridged(
+                (ends[:, :3] - self.bias) @ rotation.T, self._motion, gap
             )
+            ends[:, :3] = rates @ rotation + self.bias
+            integrate(self._sums, rotation, self._estimate, self._slack, ends[0], ends[1], gap, 0.0)
             tracker_filter.predict(
                 self._mean, self._covariance, self._estimate, as_block(self._sums), np.zeros(3), 0.0
             )
         else:
-            self.gap_variances = np.full(3, min(UNSEEN_TURNING[1] * gap, np.pi) ** 2)
+            self.gap_variances = np.full(3, min(UNSEEN_RATE * gap, np.pi) ** 2)
         self._covariance[:3, :3] += np.diag(self.gap_variances)
-        walk = self._drift.walk(False, UNSEEN_TURNING[1])
+        walk = self._drift.walk(False, UNSEEN_RATE)
         widen(self._covariance, GYRO_BIAS, walk**2 * min(gap, 3600.0))
         self._rest.skip(gap)
         place(self._motion.rotation, 0, 0, rotation)
