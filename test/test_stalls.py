@@ -69,3 +69,15 @@ def test_the_noises_of_samples_that_are_merged_add_up():
     first = ExtraNoise(1.0, 2.0, True)
     assert first.added_to(None) == first
     assert ExtraNoise(3.0, 4.0, False).added_to(first) == (4.0, 6.0, True)
+
+
+@pytest.mark.parametrize(("rocking", "spin"), [(0.1, 0.0), (0.0, 0.5)])
+def test_a_gap_is_bridged_by_the_tilt_if_it_rocks_and_by_the_rate_if_it_spins(rocking, spin):
+    rates = np.outer(
+        np.clip(TIMES - 3, 0, 1) * (rocking * np.cos(TIMES * 4 * np.pi) + spin), [1, 0, 0]
+    )
+    recording, tracker = moving(rates[:1152]), AttitudeTracker()
+    for accepted in stream(recording.imu[(TIMES[:1152] <= 10) | (TIMES[:1152] >= 11.5)]):
+        tracker.update(accepted)
+    up = recording.truth.rotations[-1].as_matrix()[2]
+    assert np.degrees(np.arccos(up @ tracker.rotation_level_imu[2])) < 2.5  # Either alone: 9, 43.

@@ -1,16 +1,20 @@
 """`wheeled` on simulated vehicles, which it was not trained on."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from aided import FLIGHT, fixes, run, vio, wheel_poses, without
 from scipy.spatial.transform import Rotation
 from support import steady, tumbling
-from wheels import ASKEW, TOWN, Ride, car, robot, rolled
+from wheels import ASKEW, ERRORS, TOWN, Ride, car, robot, rolled
 
 from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.ekf.reading import AidSource, RecordedAid
 from gyronet_ros.ekf.rolling_network import features
 from gyronet_ros.evaluation import outages
+from gyronet_ros.evaluation.outages import reference_aid
+from gyronet_ros.imu.kalman import GYRO_BIAS
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.models.rolling import load_rolling_network
@@ -144,3 +148,14 @@ def test_neither_the_networks_error_nor_aliasing_speeds_the_robot_up(noise):
     speeds, sigmas = np.linalg.norm(odometry[:, 43:46], axis=1), odometry[:, 49] ** 0.5
     assert speeds[-1000:].mean() < 1.5 * speeds[:1000].mean()
     assert (np.abs(speeds - 0.8) < 3 * sigmas).all()
+
+
+@pytest.mark.parametrize("lag", [0, 2])
+def test_ten_seconds_of_an_aid_teach_a_small_bias_although_the_gyro_lags(lag):
+    slalom = [(2, 8, -0.15), (2, 8, 0.15), (2, 8, -0.15), (6, 8, 0.15)]
+    recording, bias = rolled(slalom, easing=0.3)[0], np.array([1e-3, -7e-4, 1e-3])
+    gyro = np.pad(recording.imu.gyro - ERRORS[:3] + bias, ((lag, 0), (0, 0)), "edge")
+    recording = replace(recording, imu=recording.imu.with_gyro(gyro[: len(recording.imu)]))[:500]
+    state = Ride(recording, reference_aid(recording)).odometer.ekf.state
+    assert state.part(GYRO_BIAS)[2] == pytest.approx(bias[2], abs=3e-4)
+    assert state.block(GYRO_BIAS)[2, 2] < 1e-3**2

@@ -16,8 +16,8 @@ ONSET = 5  # steps for which a start may have passed for a rest
 class Stops:
     def __init__(self, step: float) -> None:
         self._step = step
-        self._top_speed, self._shaken = 0.0, ROUGH_RIDE  # Since the last rest; m/s and s.
-        self._evidence = self._driven = 0.0  # The second: a speed that it has surely had since.
+        # Since the last rest: the speed that it has surely had, in m/s; and s of shaking.
+        self._top_speed, self._shaken, self._evidence = 0.0, ROUGH_RIDE, 0.0
         self._corrections: deque[np.ndarray] = deque(maxlen=2 * ONSET)
 
     def stands(
@@ -34,8 +34,7 @@ class Stops:
 
         `tipped` is the sigma of the push that a wrong tilt may feign.
         """
-        self._top_speed = max(self._top_speed, abs(speed))
-        self._driven = max(self._driven, abs(speed) - 3.0 * variance**0.5)
+        self._top_speed = max(self._top_speed, abs(speed) - 3.0 * variance**0.5)
         self._shaken += self._step * (not quiet and abs(pushes[0] - pushes[1]) < STEADY)
         self._evidence = (
             max(self._evidence + self._step / INDEPENDENT * min(said, SUREST), 0.0) * quiet
@@ -43,11 +42,11 @@ class Stops:
         gliding = self._shaken < ROUGH_RIDE and self._top_speed > SLOWEST_GLIDE
         if gliding and (abs(speed) > 0.5 * self._top_speed or abs(pushes[0]) > STEADY + tipped):
             return False  # A ride that was quiet all along ends only once it has braked.
-        variance, usual = variance + REST_SPREAD**2, max(usual, self._driven)
+        variance, usual = variance + REST_SPREAD**2, max(usual, self._top_speed)
         odds = log_likelihood(variance / (variance + usual**2), speed**2 / variance)
         if not quiet or odds + min(said, 0.0) + self._evidence < 0.0:
             return False
-        self._top_speed = self._shaken = self._driven = 0.0
+        self._top_speed = self._shaken = 0.0
         return True
 
     def follow(self, resting: bool, error: np.ndarray) -> None:
