@@ -20,10 +20,9 @@ from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.rotations import apply, length, product, skew
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 
-# An aid's calibration states: what is wrong with its mounting, clock and scale. Its heading may
-# lag by more or less than its position, if only since a gyro and an accelerometer do.
-ARM, DELAY, TURN, SCALE, TURN_SCALE, CURVATURE, TURN_DELAY = 0, 3, 4, 7, 8, 9, 10
-assert TURN_DELAY + 1 == AID_CALIBRATION
+# An aid's calibration states: what is wrong with its mounting, clock and scale.
+ARM, DELAY, TURN, SCALE, TURN_SCALE, CURVATURE = 0, 3, 4, 7, 8, 9
+assert CURVATURE + 1 == AID_CALIBRATION
 GIVEN_ARM, ANY_ARM, ANY_DELAY = 0.03, 0.2, 0.03  # m and s, 1 sigma
 LONGEST_DELAY = 0.3  # s
 GATE = 25.0  # chi-square of a step

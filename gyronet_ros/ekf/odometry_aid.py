@@ -9,18 +9,17 @@ import numpy as np
 from transforms3d.quaternions import quat2mat
 
 from gyronet_ros.ekf.aid import (
-    ANY_DELAY,
     CURVATURE,
     GATE,
     SCALE,
     TURN,
-    TURN_DELAY,
     TURN_SCALE,
     Aid,
     Circumstances,
     Point,
 )
 from gyronet_ros.ekf.reading import Kind, Reading
+from gyronet_ros.ekf.rolling_update import LAG
 from gyronet_ros.ekf.watch import UNFELT
 from gyronet_ros.imu.kalman import VELOCITY, chi_square, forget
 from gyronet_ros.imu.rotations import exp, heading, length, skew
@@ -142,7 +141,8 @@ class OdometryAid(Aid):
         felt = heading(rotation @ last.rotation.T)
         jacobian[0, self._first + TURN_SCALE] = felt
         jacobian[0, self._first + CURVATURE] = step.forward
-        jacobian[0, self._first + TURN_DELAY] = (point.instant.rate - last.rate)[2]
+        if self._state.rolls:  # Only wheels show how far the gyro lags the accelerometer.
+            jacobian[0, self._state.rolling + LAG] = (last.rate - point.instant.rate)[2]
         apart = heading(anchor @ step.turn @ rotation.T) + float(jacobian[0] @ self._state.mean)
         anchor[:] = exp(np.array([0.0, 0.0, apart])) @ rotation
         return apart
@@ -207,7 +207,6 @@ class OdometryAid(Aid):
 
     def _expect_calibration(self, reading: Reading) -> None:
         self._expect(TURN, 3, ANY_TURN)
-        self._expect(TURN_DELAY, 1, ANY_DELAY)
         # Only another aid shows it: a network's displacements shrink toward their mean.
         self._expect(SCALE, 1, ANY_SCALE if self._state.aids > 1 else 0.0)
         if reading.planar:

@@ -23,7 +23,7 @@ from gyronet_ros.imu.rotations import apply, exp, heading, length, product, skew
 from gyronet_ros.imu.samples import GRAVITY
 
 POSITION, PERSISTENT, CORE = 12, 15, 18
-CLONE, ROLLING_STATES, AID_CALIBRATION = 6, 13, 11
+CLONE, ROLLING_STATES, AID_CALIBRATION = 6, 13, 10
 
 
 def clone_position(slot: int) -> int:
@@ -35,7 +35,7 @@ class EkfState:
     def __init__(self, clones: int, aids: int = 0, rolls: bool = False) -> None:
         self.clones, self.aids, poses = clones, aids, clones + aids
         self.offset = CORE + CLONE * poses  # Where the offset of a remounted IMU begins.
-        self.rolling = self.offset + 3
+        self.rolling, self.rolls = self.offset + 3, rolls
         size = self.rolling + ROLLING_STATES * rolls + AID_CALIBRATION * aids
         self.mean = np.zeros(size)  # Laid out like the error state; the attitudes are apart.
         self.rotations = np.tile(np.eye(3), (1 + poses, 1, 1))  # The present comes first.
