@@ -13,6 +13,7 @@ from gyronet_ros.ekf.clones import Clones, Instant
 from gyronet_ros.ekf.parking import Parking
 from gyronet_ros.ekf.reading import AidSource, Kind, Reading
 from gyronet_ros.ekf.state import AID_CALIBRATION, POSITION, EkfState, clone_position
+from gyronet_ros.ekf.strapdown import FASTEST_START
 from gyronet_ros.ekf.watch import Fault, Watch
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, VELOCITY, forget, observe
@@ -226,8 +227,9 @@ class Aid(ABC):
         return not now.held and speed > 2.0 * length(aid_velocity) + 1.0
 
     def _widen_velocity(self, speed: float) -> None:
+        """A garbled reading's speed would leave the covariance no digits for the rest."""
         stamps = self._clones.stamps
-        self._clones.widen_motion(stamps[-1], stamps[-1] - stamps[0], speed)
+        self._clones.widen_motion(stamps[-1], stamps[-1] - stamps[0], min(speed, FASTEST_START))
 
 
 @compiled
