@@ -7,15 +7,19 @@ export PATH := $(VENV)/bin:$(PATH)
 export AMENT_PREFIX_PATH := $(VENV)
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 export DATA
-unexport PYTHONPATH _ROS_WHEELS_BOOTSTRAP_COMPLETE
+unexport PYTHONPATH PYTHONDONTWRITEBYTECODE _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
 .PHONY: test-nodes test-rest compiled setup demo test lint
 
-setup: .venv/installed
+setup: .venv/packages .venv/messages
 
-.venv/installed: setup.py .dev/requirements.txt
+# Byte-compiling all of torch would take longer than doing so for what is imported.
+.venv/packages: setup.py .dev/requirements.txt
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet -r .dev/requirements.txt -e .
+	.venv/bin/python -m pip install --quiet --no-compile -r .dev/requirements.txt -e .
+	touch $@
+
+.venv/messages: .venv/packages
 	cmake -S .dev/tf2_msgs -B .venv/tf2_msgs --log-level=ERROR -Wno-dev -DBUILD_TESTING=OFF \
 		"-DCMAKE_PREFIX_PATH=$(VENV)" "-DCMAKE_INSTALL_PREFIX=$(VENV)" \
 		"-DPython3_EXECUTABLE=$(VENV)/bin/python" > .venv/tf2_msgs.log
@@ -25,16 +29,16 @@ setup: .venv/installed
 demo: setup
 	.venv/bin/gyronet demo $${DATA:+"$$DATA"}
 
-lint: setup
+lint: .venv/packages
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy gyronet_ros
 
-compiled: setup
+compiled: .venv/packages
 	.venv/bin/gyronet compile
 
-test: setup
-	$(MAKE) --jobs 2 --output-sync compiled lint
+test: .venv/packages
+	$(MAKE) --jobs 2 --output-sync compiled .venv/messages lint
 	$(MAKE) --jobs 2 --keep-going --output-sync test-nodes test-rest
 
 # The nodes' tests mostly wait, but must never wait for a core.

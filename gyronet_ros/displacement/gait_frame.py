@@ -5,22 +5,51 @@ the way. Windows that turn to the right are mirrored. Turning or mirroring a win
 network's input as it is, and its output is exactly equivariant.
 """
 
+import math
+from functools import cache
+
 import numpy as np
+
+from gyronet_ros.imu.compiled import compiled
 
 
 def in_gait_frame(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of (B, rows, 6) level windows; and the (B, 3, 3) orthogonal matrices that took them there."""
-    count, rows = windows.shape[:2]
-    force = windows[..., 3:] - windows[..., 3:].mean(axis=1, keepdims=True)
-    climb, times = np.cumsum(force[..., 2], axis=1), np.arange(rows) - (rows - 1) / 2
-    climb -= climb.mean(axis=1, keepdims=True) + np.outer(climb @ times / (times @ times), times)
-    along = np.einsum("bri,br->ib", force[..., :2], climb * np.hanning(rows))
-    angles = np.arctan2(along[1], along[0])
-    cos, sin = np.cos(angles), np.sin(angles)
-    hand = np.where(windows[..., 2].sum(axis=1) < 0.0, -1.0, 1.0)
-    turns = np.zeros((count, 3, 3))
-    turns[:, 0, 0], turns[:, 0, 1], turns[:, 2, 2] = cos, sin, 1.0
-    turns[:, 1, 0], turns[:, 1, 1] = -hand * sin, hand * cos
-    turned = (windows.reshape(count, 2 * rows, 3) @ turns.swapaxes(1, 2)).reshape(windows.shape)
-    turned[..., :3] *= hand[:, None, None]  # A rate of turn is an axial vector.
+    turned, turns = np.array(windows, order="C"), np.zeros((len(windows), 3, 3))
+    _turn_each(turned, turns, _taper(windows.shape[1]))
     return turned, turns
+
+
+_taper = cache(np.hanning)
+
+
+@compiled
+def _turn_each(windows: np.ndarray, turns: np.ndarray, taper: np.ndarray) -> None:
+    for index in range(len(windows)):
+        window, turn = windows[index], turns[index]
+        angle, hand = _way(window, taper), -1.0 if window[:, 2].sum() < 0.0 else 1.0
+        cos, sin = math.cos(angle), math.sin(angle)
+        turn[0, 0], turn[0, 1], turn[2, 2] = cos, sin, 1.0
+        turn[1, 0], turn[1, 1] = -hand * sin, hand * cos
+        for row in range(len(window)):
+            for first in (0, 3):
+                x, y = window[row, first], window[row, first + 1]
+                window[row, first] = cos * x + sin * y
+                window[row, first + 1] = hand * (cos * y - sin * x)
+            for axis in range(3):  # A rate of turn is an axial vector.
+                window[row, axis] *= hand
+
+
+@compiled
+def _way(window: np.ndarray, taper: np.ndarray) -> float:
+    """The vertical velocity is taken about its own mean and trend."""
+    rows, weight = len(window), window[:, 5].mean()
+    climbs, climb, trend = np.empty(rows), 0.0, 0.0
+    for row in range(rows):
+        climbs[row] = climb = climb + window[row, 5] - weight
+        trend += climb * (row - (rows - 1) / 2) * 12 / (rows**3 - rows)
+    mean, mean_x, mean_y, x, y = climbs.mean(), window[:, 3].mean(), window[:, 4].mean(), 0.0, 0.0
+    for row in range(rows):
+        climb = (climbs[row] - mean - trend * (row - (rows - 1) / 2)) * taper[row]
+        x, y = x + climb * (window[row, 3] - mean_x), y + climb * (window[row, 4] - mean_y)
+    return math.atan2(y, x)

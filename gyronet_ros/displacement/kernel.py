@@ -24,7 +24,10 @@ class CompiledResNet:
 
     def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
         self._mean, self._scale = weights["input_mean"], weights["input_scale"]
-        self._weights = weights
+        self._weights, self._has_law = (
+            weights,
+            any(weights[name].any() for name in ("linear_slopes", "linear_arms", "linear_offsets")),
+        )
         layers = [_folded(weights, "stem")]
         for block in range(2 * GROUPS):
             parts = ("first", "shortcut", "second") if _halves(block) else ("first", "second")
@@ -44,6 +47,8 @@ class CompiledResNet:
         """Displacement and log sigma for one (rows, channels) window."""
         features = ((window - self._mean) / self._scale).astype(np.float32, order="C")
         residual, log_sigma = _forward(features, self._packed, self._layers)
+        if not self._has_law:
+            return residual[:3], log_sigma
         gate = 0.5 + 0.5 * np.tanh(residual[3])
         return residual[:3] + gate * linear_displacement(self._weights, window), log_sigma
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.resampling import EvenClock, Resampler
 from gyronet_ros.imu.samples import GRAVITY
 from gyronet_ros.imu.stream import Accepted, Continuity
@@ -46,7 +47,15 @@ class Leveller:
             corrected = tracker.update(Accepted(stamp, mean, continuity, None, extra_noise))
             if self._gravity and (corrected or continuity is Continuity.START):
                 self._scale = self._gravity / tracker.gravity
-            sample = np.concatenate((mean[:3] - tracker.bias, mean[3:] * self._scale))
+            sample = _corrected(mean, tracker.bias, self._scale)
             first = continuity is not Continuity.NEXT
             rows.append(Row(stamp, sample, tracker.rotation_level_imu.copy(), first))
         return rows
+
+
+@compiled
+def _corrected(mean: np.ndarray, bias: np.ndarray, scale: float) -> np.ndarray:
+    sample = np.empty(6)
+    for axis in range(3):
+        sample[axis], sample[3 + axis] = mean[axis] - bias[axis], mean[3 + axis] * scale
+    return sample

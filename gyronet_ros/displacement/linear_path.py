@@ -10,6 +10,8 @@ from functools import cache
 
 import numpy as np
 
+from gyronet_ros.imu.compiled import compiled
+
 BIN_ROWS = 25  # that are averaged
 BANDS = 8  # of the signature, over the upper four fifths of the spectrum
 POWER_FLOOR = 1e-6
@@ -47,11 +49,18 @@ def binned(windows: np.ndarray) -> np.ndarray:
     return np.asarray(np.einsum("nbrc->nbc", bins) / BIN_ROWS)
 
 
+@compiled
 def swings(bins: np.ndarray, arms: np.ndarray) -> np.ndarray:
     """(B, 3): the level part of rate x (rate x arm), summed over the bins and their arms."""
-    rates = bins[..., :3]
-    along, squares = (rates * arms).sum(axis=2, keepdims=True), (rates**2).sum(axis=2)
-    return np.asarray(((rates * along).sum(axis=1) - squares @ arms) * [1.0, 1.0, 0.0])
+    result = np.zeros((len(bins), 3))
+    for window in range(len(bins)):
+        for index in range(len(arms)):
+            rate, arm = bins[window, index], arms[index]
+            along = rate[0] * arm[0] + rate[1] * arm[1] + rate[2] * arm[2]
+            square = rate[0] ** 2 + rate[1] ** 2 + rate[2] ** 2
+            for axis in range(2):
+                result[window, axis] += rate[axis] * along - square * arm[axis]
+    return result
 
 
 def signatures(windows: np.ndarray) -> np.ndarray:

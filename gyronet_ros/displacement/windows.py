@@ -69,7 +69,9 @@ class WindowSpec:
         rotation_net_imu = levelled(self.usual_up) @ self.rotation_model_imu
         middle = rotations_world_imu[:, -self.window_rows // 2]
         rotation_net_start = rotation_net_imu @ middle.swapaxes(1, 2) @ start
-        return np.tile(rotation_net_imu, (*rotations_world_imu.shape[:2], 1, 1)), rotation_net_start
+        each = np.empty(rotations_world_imu.shape)
+        each[:] = rotation_net_imu
+        return each, rotation_net_start
 
     def inputs(
         self, samples: np.ndarray, rotations_world_imu: np.ndarray, rotations_net_imu: np.ndarray

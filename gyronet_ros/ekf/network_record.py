@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gyronet_ros.ekf.vehicle_law import Example
+from gyronet_ros.imu.compiled import compiled
+from gyronet_ros.imu.kalman import add
+from gyronet_ros.imu.rotations import product
 
 MEMORY = 20.0  # s
 CREDIT = 2.0  # s for which its own covariance counts
@@ -38,6 +41,13 @@ class NetworkRecord(NamedTuple):
 
     def widened(self, covariance: np.ndarray, up: np.ndarray) -> np.ndarray:
         """As far as its errors have been larger than it said."""
-        across, along = np.sqrt(np.maximum(self.squares[:2], 1.0))
-        scale = across * np.eye(3) + (along - across) * np.outer(up, up)
-        return np.asarray(scale @ covariance @ scale)
+        return _scaled(covariance, np.ascontiguousarray(up), self.squares)
+
+
+@compiled
+def _scaled(covariance: np.ndarray, up: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    across, along, scale = max(squares[0], 1.0) ** 0.5, max(squares[1], 1.0) ** 0.5, np.eye(3)
+    for axis in range(3):
+        scale[axis, axis] = across
+        add(scale[axis], up, (along - across) * up[axis])
+    return product(product(scale, covariance), scale)

@@ -8,8 +8,8 @@ import numpy as np
 
 from gyronet_ros.ekf.state import POSITION, EkfState, clone_position
 from gyronet_ros.imu.compiled import compiled
-from gyronet_ros.imu.kalman import VELOCITY
-from gyronet_ros.imu.rotations import exp, heading, length
+from gyronet_ros.imu.kalman import VELOCITY, add
+from gyronet_ros.imu.rotations import apply, exp, heading, length, product
 
 EASING = 0.1  # s over which a correction is taken in
 FASTEST, FASTEST_TURN = 1.0, 0.5  # m/s and rad/s at which it is
@@ -29,8 +29,7 @@ class OdomFrame:
 
     def pose(self) -> tuple[np.ndarray, np.ndarray]:
         """The IMU's position and attitude, were there no lag."""
-        position = self.rotation @ self._state.part(POSITION) + self.origin
-        return position, self.rotation @ self._state.rotations[0]
+        return _pose(self.rotation, self.origin, self._state.mean, self._state.rotations)
 
     def published(self) -> tuple[np.ndarray, np.ndarray]:
         position, rotation = self.pose()
@@ -45,18 +44,13 @@ class OdomFrame:
 
     def ease_from(self, position: np.ndarray, rotation: np.ndarray) -> None:
         """`pose` has stepped from there."""
-        now, turned = self.pose()
-        self.lag[:3] += now - position
-        self.lag[3] = math.remainder(self.lag[3] + heading(turned @ rotation.T), math.tau)
+        _add_step(self.lag, position, rotation, *self.pose())
 
     def pin(self, slot: int, error: np.ndarray) -> None:
         """Before the state is corrected by `error`: that clone's pose shall stay."""
-        first = clone_position(slot)
-        position = self._state.part(first)
-        stays = self.rotation @ position + self.origin
-        self.angle -= error[first - 1]
-        self.rotation = exp(np.array([0.0, 0.0, self.angle]))
-        self.origin = stays - self.rotation @ (position + error[first : first + 3])
+        self.angle, self.rotation, self.origin = _pinned(
+            self.angle, self.rotation, self.origin, self._state.mean, error, clone_position(slot)
+        )
 
     def drop_lag(self) -> None:
         """It would spoil the motion that an aid now gives."""
@@ -79,6 +73,39 @@ class OdomFrame:
 
     def advance(self, period: float, at_rest: bool) -> None:
         _ease(self.lag, self._state.mean, period, at_rest)
+
+
+_heading = compiled(heading)
+
+
+@compiled
+def _pose(
+    turn: np.ndarray, origin: np.ndarray, mean: np.ndarray, rotations: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    return apply(turn, mean[POSITION : POSITION + 3]) + origin, product(turn, rotations[0])
+
+
+@compiled
+def _add_step(
+    lag: np.ndarray, position: np.ndarray, rotation: np.ndarray, now: np.ndarray, turned: np.ndarray
+) -> None:
+    add(lag[:3], now - position, 1.0)
+    angle = lag[3] + _heading(product(turned, rotation.T.copy()))
+    lag[3] = angle - math.tau * round(angle / math.tau)
+
+
+@compiled
+def _pinned(
+    angle: float,
+    turn: np.ndarray,
+    origin: np.ndarray,
+    mean: np.ndarray,
+    error: np.ndarray,
+    first: int,
+) -> tuple[float, np.ndarray, np.ndarray]:
+    position, angle = mean[first : first + 3], angle - error[first - 1]
+    stays, turn = apply(turn, position) + origin, exp(np.array((0.0, 0.0, angle)))
+    return angle, turn, stays - apply(turn, position + error[first : first + 3])
 
 
 @compiled

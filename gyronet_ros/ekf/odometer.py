@@ -66,9 +66,10 @@ class Odometer:
 
     def run(self, stream: Iterable[Accepted]) -> Iterator[int]:
         """Yields each stamp for which `ekf.odometry()` has a pose."""
-        guard = StreamGuard()  # The later nodes judge /imu/clean for themselves.
+        # The later nodes judge /imu/clean for themselves. With no model, they find the same.
+        guard = StreamGuard() if self.cleaner.corrector else None
         for clean in self.cleaner.run(stream):
-            for accepted in guard.push(clean.stamp, clean.sample):
+            for accepted in guard.push(clean.stamp, clean.sample) if guard else [clean]:
                 if accepted.usable:
                     self._step(self.cleaner.shift.undone(accepted))
                     if self.ekf.ready:

@@ -7,6 +7,7 @@ import numpy as np
 from gyronet_ros.displacement.estimator import DisplacementEstimator
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
 from gyronet_ros.ekf.filter import Ekf
+from gyronet_ros.ekf.navigator import Navigator
 from gyronet_ros.ekf.reading import AidSource, Kind, Reading
 from gyronet_ros.ekf.rolling_network import RollingNetwork
 from gyronet_ros.ekf.settings import EkfSettings
@@ -37,10 +38,11 @@ def rehearse_estimator(estimator: DisplacementEstimator) -> None:
 def rehearse_ekf(settings: EkfSettings, rolling: RollingNetwork | None) -> None:
     ekf = Ekf(settings, 2 * UPDATE_PERIOD, aids=[AidSource("")], rolling=rolling)
     ekf.expect_bias(np.full(3, 1e-6))
+    navigator = Navigator(ekf)
     for accepted in _rehearsal(SECONDS):
-        ekf.push(accepted)
-        ekf.fuse(Displacement(accepted.stamp, np.zeros(3), np.eye(3), np.eye(3)))
-        ekf.aid(0, Reading(accepted.stamp, Kind.POSE, np.eye(7)[6]))
+        navigator.push(accepted)
+        navigator.fuse(Displacement(accepted.stamp, np.zeros(3), np.eye(3), np.eye(3)))
+        navigator.aid(0, Reading(accepted.stamp, Kind.POSE, np.eye(7)[6]))
     ekf.odometry()
     invert(np.eye(3))  # Only motion calls for these two.
     observe_robustly(np.eye(3), np.zeros(3), np.ones(3), 0.0, 1.0)

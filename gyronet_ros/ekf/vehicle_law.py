@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gyronet_ros.imu.compiled import compiled
+
 # 1 sigma of the slope on each input: a constant, the force, the rate, its change, its products.
 SPREADS = np.repeat([30.0, 10.0, 1.0, 0.3, 1.0], [1, 3, 3, 3, 6])
 INPUTS = len(SPREADS)
@@ -19,7 +21,6 @@ FLOOR, CLIMB_FLOOR = 0.04, 0.2  # m, 1 sigma
 # It predicts well if, but for its worst direction, it errs by less than this share of a
 # displacement, or these m.
 WELL, CLOSE = 0.5, 0.7
-_PAIRS = np.triu_indices(3)
 
 
 class Example(NamedTuple):
@@ -30,12 +31,22 @@ class Example(NamedTuple):
     up: np.ndarray
 
 
+@compiled
 def inputs_of(samples: np.ndarray) -> np.ndarray:
-    """Of a window's (N, 6) evenly spaced samples."""
-    rates, mean, end = samples[:, :3], samples.mean(axis=0), max(len(samples) // 4, 1)
-    change = (rates[-end:] - rates[:end]).mean(axis=0)
-    products = (rates.T @ rates)[_PAIRS] / len(samples)
-    return np.concatenate(([1.0], mean[3:], mean[:3], change, products))
+    """Of a window's (N, 6) evenly spaced samples, in the order of SPREADS."""
+    inputs, count, end = np.zeros(INPUTS), len(samples), max(len(samples) // 4, 1)
+    inputs[0] = 1.0
+    for row in range(count):
+        product_at = 10
+        for axis in range(3):
+            rate = samples[row, axis]
+            inputs[1 + axis] += samples[row, 3 + axis] / count
+            inputs[4 + axis] += rate / count
+            inputs[7 + axis] += rate * (int(row >= count - end) - int(row < end)) / end
+            for other in range(axis, 3):
+                inputs[product_at] += rate * samples[row, other] / count
+                product_at += 1
+    return inputs
 
 
 class VehicleLaw:

@@ -136,7 +136,7 @@ class ImuCleaner:
                 self.track(accepted)
             if self._refused:
                 raise ModelError(self.wrong_model)
-            yield accepted._replace(sample=clean)
+            yield Accepted(accepted.stamp, clean, *accepted[2:])
 
     def _start(self, stamp: int) -> None:
         self._started_at = self._fitted_at = self._ramp_at = stamp

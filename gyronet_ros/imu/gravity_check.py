@@ -41,8 +41,7 @@ def check_gravity(check: GravityCheck, sample: np.ndarray, period: float) -> Non
         _restart(check)
     before = state["span"]
     state["span"] += period
-    for reading in range(len(FRAMES)):
-        _add_force(check, reading, sample, period)
+    _add_forces(check.frames, check.velocities, sample, period)
     state["magnitude"] += length(sample[3:]) * period
     state["squares"] += length(sample[3:]) ** 2 * period
     state["turned"] += length(sample[:3]) * period
@@ -64,17 +63,22 @@ def _restart(check: GravityCheck) -> None:
 
 
 @compiled
-def _add_force(check: GravityCheck, reading: int, sample: np.ndarray, period: float) -> None:
-    rows, frame = FRAMES[reading], check.frames[reading]
-    x, y, z = _dot(rows[0], sample, 0), _dot(rows[1], sample, 0), _dot(rows[2], sample, 0)
-    turn(frame, x * period, y * period, z * period)
-    for axis in range(3):
-        check.velocities[reading, axis] += _dot(frame[axis], sample, 3) * period
-
-
-@compiled
-def _dot(row: np.ndarray, sample: np.ndarray, first: int) -> float:
-    return row[0] * sample[first] + row[1] * sample[first + 1] + row[2] * sample[first + 2]
+def _add_forces(
+    frames: np.ndarray, velocities: np.ndarray, sample: np.ndarray, period: float
+) -> None:
+    """By index, since each view of an array would cost more than its arithmetic."""
+    rate = np.zeros(3)
+    for reading in range(len(FRAMES)):
+        for axis in range(3):
+            rate[axis] = 0.0
+            for other in range(3):
+                rate[axis] += FRAMES[reading, axis, other] * sample[other]
+        turn(frames[reading], rate[0] * period, rate[1] * period, rate[2] * period)
+        for axis in range(3):
+            for other in range(3):
+                velocities[reading, axis] += (
+                    frames[reading, axis, other] * sample[3 + other] * period
+                )
 
 
 @compiled
