@@ -41,7 +41,7 @@ def test_streaming_equals_the_batch_network_on_both_back_ends(name, untrained):
 
     name, far = name or untrained, not name
     model, samples = load_gyro_model(name), flight().imu.samples[700:1600]
-    gains = memory.gains(samples, 1 / model.rate, model.pooling, model.steadying)[:, 0]
+    gains = memory.gains(samples, 1 / model.rate, model.pooling, model.smoothing)[:, 0]
     assert model.weights["far"] == far
     network = (GyroNet if far else WrappingNet)().eval()
     network.load_state_dict({key: torch.tensor(value) for key, value in model.weights.items()})

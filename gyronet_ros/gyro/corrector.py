@@ -27,7 +27,7 @@ class GyroCorrector:
         accel = model.accelerometer or LinearCalibration.neutral()
         self._accel = np.c_[accel.matrix, accel.offset]
         self.rate_matcher = RateMatcher(model.rate)
-        self._timing = (1 / model.rate, model.pooling, model.steadying)
+        self._timing = (1 / model.rate, model.pooling, model.smoothing)
         self.matrix = model.weights["calibration"].astype(np.float64)
         self.fixed_offset = model.weights["offset"].astype(np.float64)
         self._on_clean = self.matrix if model.matrix_on_clean else np.eye(3)

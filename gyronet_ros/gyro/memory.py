@@ -15,17 +15,17 @@ REST_CREDIT = 2.0  # s of each rest that count
 PRIOR = 1.0  # s that the fixed calibration's offset counts for in the mean
 
 _FAST, _FASTER, _SLOW = slice(0, 3), slice(3, 6), slice(6, 9)
-_SEEN, _CREDIT_USED, _POOLED, _STEADIED = 9, 10, 11, 12
+_SEEN, _CREDIT_USED, _POOLED, _SMOOTHED = 9, 10, 11, 12
 MOVED, STATE_SIZE = 13, 14  # The first holds the seconds of motion since the start.
 
 
 @compiled
 def advance(
-    state: np.ndarray, sample: np.ndarray, period: float, pooling: float, steadying: float
+    state: np.ndarray, sample: np.ndarray, period: float, pooling: float, smoothing: float
 ) -> tuple[float, float]:
     """The gains of this sample in the pooled features and in the mean of the outputs.
 
-    `state` starts as zeros. `pooling` and `steadying` are the two memories' lengths in seconds.
+    `state` starts as zeros. `pooling` and `smoothing` are the two memories' lengths in seconds.
     """
     state[_SEEN] = min(state[_SEEN] + period, SLOW)
     fast_gain, slow_gain = min(1.0, period / min(state[_SEEN], FAST)), period / state[_SEEN]
@@ -43,16 +43,16 @@ def advance(
     state[MOVED] += moving * period
     weight = period * max(moving, 1.0 - state[_CREDIT_USED] / REST_CREDIT)
     state[_POOLED] = min(state[_POOLED] + weight, pooling)
-    state[_STEADIED] = min(state[_STEADIED] + weight, steadying)
-    return weight / state[_POOLED], weight / (PRIOR + state[_STEADIED])
+    state[_SMOOTHED] = min(state[_SMOOTHED] + weight, smoothing)
+    return weight / state[_POOLED], weight / (PRIOR + state[_SMOOTHED])
 
 
 @compiled
-def gains(samples: np.ndarray, period: float, pooling: float, steadying: float) -> np.ndarray:
+def gains(samples: np.ndarray, period: float, pooling: float, smoothing: float) -> np.ndarray:
     """(N, 2): `advance` over a whole series."""
     state, result = np.zeros(STATE_SIZE), np.empty((len(samples), 2))
     for index in range(len(samples)):
         result[index, 0], result[index, 1] = advance(
-            state, samples[index], period, pooling, steadying
+            state, samples[index], period, pooling, smoothing
         )
     return result

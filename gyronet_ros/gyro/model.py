@@ -15,7 +15,7 @@ FITTED_MATRIX = 0.001  # 1 sigma, of each entry that a reference has shown
 # A matrix this near the identity gains a filter like OpenVINS nothing, and can hurt it in fast
 # turns. It must earn its place on /imu/clean.
 SLIGHT = 0.005
-POOLING, STEADYING = 5.0, 120.0  # s of motion
+POOLING, SMOOTHING = 5.0, 120.0  # s of motion
 
 
 def is_slight(matrix: np.ndarray) -> bool:
@@ -49,7 +49,7 @@ class GyroModel:
     weights: dict[str, np.ndarray]  # With no network, `calibration` and `offset` alone.
     rate: float  # Hz
     pooling: float  # s of motion
-    steadying: float  # s of motion
+    smoothing: float  # s of motion
     bias_prior: BiasPrior
     fixed_calibration: LinearCalibration  # The baseline, fitted on the same recordings.
     matrix_on_clean: bool = True  # Else only /imu/attitude gets the learned matrix.
@@ -61,7 +61,7 @@ class GyroModel:
     @classmethod
     def fixed(cls, gyro: LinearCalibration, prior: BiasPrior, rate: float) -> "GyroModel":
         weights = {"calibration": gyro.matrix, "offset": gyro.offset}
-        return cls(weights, rate, POOLING, STEADYING, prior, gyro)
+        return cls(weights, rate, POOLING, SMOOTHING, prior, gyro)
 
     @property
     def has_network(self) -> bool:

@@ -22,7 +22,7 @@ def gyro_card(model: GyroModel) -> dict[str, Any]:
         "rate_hz": model.rate,
         "window_samples": architecture.RECEPTIVE_FIELD if model.has_network else 1,
         "pooling_s": model.pooling,
-        "steadying_s": model.steadying,
+        "steadying_s": model.smoothing,
         "matrix_on_clean": model.matrix_on_clean,
         "offset_on_clean": model.offset_on_clean,
         "bias_prior": {
@@ -53,7 +53,7 @@ def load_gyro_model(name: str, backend: BackendSettings | None = None) -> GyroMo
         weights,
         rate=part.number("rate_hz", 1.0, 1e4),
         pooling=part.number("pooling_s", 0.5, 600.0),
-        steadying=part.number("steadying_s", 1.0, 3600.0),
+        smoothing=part.number("steadying_s", 1.0, 3600.0),
         bias_prior=BiasPrior(
             part.numbers("bias_prior.sigma_rad_s", (3,), 1e-6, 1.0),
             part.number("bias_prior.usual_vibration", 0.0, 1.0),

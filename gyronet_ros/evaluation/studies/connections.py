@@ -91,7 +91,7 @@ def tables(bench: Workbench) -> Iterator[Table]:
 
 def network_outputs(network: GyroNet, model: GyroModel, recording: Referenced) -> np.ndarray:
     samples = recording.imu.samples
-    gains = memory.gains(samples, 1 / model.rate, model.pooling, model.steadying)[:, 0]
+    gains = memory.gains(samples, 1 / model.rate, model.pooling, model.smoothing)[:, 0]
     with torch.no_grad():
         output = network(torch.tensor(samples[None]).float(), torch.tensor(gains[None]).float())
     return np.asarray(output[0].double().numpy())

@@ -50,7 +50,7 @@ def tables(bench: Workbench) -> Iterator[Table]:
             checkpoints = bench.work / kind.__name__
             networks[label] = train_gyro_net(training, calibration, own, "cpu", checkpoints, kind)
         prior = fit_bias_prior(training, calibration.matrix, offsets)
-        timing = (training[0].imu.rate, settings.pooling, settings.steadying)
+        timing = (training[0].imu.rate, settings.pooling, settings.smoothing)
         model = GyroModel(plain_weights(networks[GYRO_NET]), *timing, prior, calibration)
 
         results = []

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gyronet_ros.errors import RecordingError
 from gyronet_ros.gyro import memory
-from gyronet_ros.gyro.model import POOLING, STEADYING, LinearCalibration
+from gyronet_ros.gyro.model import POOLING, SMOOTHING, LinearCalibration
 from gyronet_ros.models.torchscript import checked_device
 from gyronet_ros.recordings.referenced import Referenced
 from gyronet_ros.settings import Settings, number
@@ -39,7 +39,7 @@ class GyroTraining(Settings):
     gyro_noise: float = number(8e-5, 0.0, 1.0, "Noise added to the gyro, rad/s")
     accel_noise: float = number(1e-3, 0.0, 10.0, "Noise added to the accelerometer, m/s^2")
     pooling: float = number(POOLING, 0.5, 600.0, "Memory of the attention's pooling, s of motion")
-    steadying: float = number(STEADYING, 1.0, 3600.0, "Memory of the output's mean, s of motion")
+    smoothing: float = number(SMOOTHING, 1.0, 3600.0, "Memory of the output's mean, s of motion")
 
 
 def initial_gyro_net(
@@ -118,7 +118,7 @@ class _Crops:
             start = random.choice(starts)
             crop = recording[start : start + self._length + 1]
             samples = random.normal(crop.imu.samples, noise)
-            gains = memory.gains(samples, period, settings.pooling, settings.steadying)[:, 0]
+            gains = memory.gains(samples, period, settings.pooling, settings.smoothing)[:, 0]
             rows.append(
                 (samples, gains, np.diff(crop.imu.seconds), crop.truth.quaternions, crop.known)
             )

@@ -130,7 +130,7 @@ def fit_gyro_model(
     shortest = min(int(recording.known.sum()) for recording in resampled)
     fitting = replace(settings, crop=max(64, min(settings.crop, shortest // 2)))
     network = train_gyro_net(resampled, calibration, fitting, device, checkpoints, kind, run)
-    model = replace(model, pooling=settings.pooling, steadying=settings.steadying)
+    model = replace(model, pooling=settings.pooling, smoothing=settings.smoothing)
     return network, replace(model, weights=plain_weights(network))
 
 
