@@ -9,7 +9,7 @@ export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 export DATA
 unexport PYTHONPATH PYTHONDONTWRITEBYTECODE _ROS_WHEELS_BOOTSTRAP_COMPLETE
 
-.PHONY: test-nodes test-rest compiled setup demo test lint
+.PHONY: test-nodes test-rest test-slow compiled setup demo test lint
 
 setup: .venv/packages .venv/messages
 
@@ -46,4 +46,7 @@ test-nodes:
 	.venv/bin/python -m pytest -p no:cacheprovider test/ros
 
 test-rest:
-	nice -n 15 .venv/bin/python -m pytest --ignore test/ros -n 2 --dist loadscope --no-loadscope-reorder
+	nice -n 15 .venv/bin/python -m pytest --ignore test/ros -m "not slow" -n 2 --dist loadscope --no-loadscope-reorder
+
+test-slow: setup compiled
+	.venv/bin/python -m pytest --ignore test/ros -m slow -n 2 --dist loadscope

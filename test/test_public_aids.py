@@ -33,6 +33,7 @@ def results(data, model):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "seconds", "goal", "reached"),
     [
@@ -49,6 +50,7 @@ def test_the_error_across_an_outage(data, model, seconds, goal, reached):
     aim_at(goal, errors[outages.LENGTHS.index(seconds)], reached)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["euroc", None])
 def test_help_never_harms_and_the_covariance_is_honest(data, model):
     found = results(data, model)

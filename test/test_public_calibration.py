@@ -49,6 +49,7 @@ def test_one_room_without_a_pause_is_refused_with_advice(data, gyronet, tmp_path
 
 
 @pytest.mark.parametrize("phone", ["Nexus5", "iPhone4S", "iPhone5"])
+@pytest.mark.slow
 def test_a_phone_gets_better_for_another_person(data, gyronet, tmp_path, phone):
     gyronet("calibrate", *sorted(data.glob(f"tyrex/Guillaume_{phone}_*")), "-o", tmp_path)
     others = [load(str(path)) for path in sorted(data.glob(f"tyrex/Jakob_{phone}_*"))]

@@ -28,6 +28,7 @@ from gyronet_ros.recordings.referenced import Referenced, load_referenced
 from gyronet_ros.training.config import find_recordings, load_config
 
 SUITE = ["euroc", "tumvi_raw", "broad", "kitti", "fetch_robot", "tyrex", "repoimu"]
+SLOW = pytest.mark.slow
 
 
 @cache
@@ -194,8 +195,8 @@ def odometry_results(name, folder, data):
 @pytest.mark.parametrize(
     ("name", "folder", "goal", "reached"),
     [
-        ("pedestrian", "oxiod", 0.17, None),
-        ("pedestrian", "tyrex", 0.4, 0.41),
+        pytest.param("pedestrian", "oxiod", 0.17, None, marks=SLOW),
+        pytest.param("pedestrian", "tyrex", 0.4, 0.41, marks=SLOW),
         ("pedestrian", "advio", 0.3, 0.43),
         ("wheeled", "fetch_robot", 0.5, None),
         ("wheeled", "morpinet", 0.5, None),
@@ -210,7 +211,7 @@ def test_the_error_over_5_s_as_a_share_of_standing_stills(data, name, folder, go
 
 @pytest.mark.parametrize(
     ("name", "folder", "ate", "rte5"),
-    [("euroc", "euroc", 5.6, 1.25), ("pedestrian", "oxiod", 2.5, 0.55)],
+    [("euroc", "euroc", 5.6, 1.25), pytest.param("pedestrian", "oxiod", 2.5, 0.55, marks=SLOW)],
 )
 def test_the_odometry_figures(data, name, folder, ate, rte5):
     results = odometry_results(name, folder, data)
@@ -221,7 +222,7 @@ def test_the_odometry_figures(data, name, folder, ate, rte5):
     assert means["rte5"] <= rte5
 
 
-@pytest.mark.parametrize("name", ["euroc", "pedestrian"])
+@pytest.mark.parametrize("name", ["euroc", pytest.param("pedestrian", marks=SLOW)])
 def test_the_covariance_fits_the_errors_on_the_test_split(data, name):
     folders = {pattern.partition("/")[0] for pattern in load_config(name).test}
     results = [each for folder in folders for each in odometry_results(name, folder, data)]

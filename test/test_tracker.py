@@ -89,6 +89,7 @@ def test_large_turns_show_the_gyros_scale():
     assert np.abs(misses).max() < 0.012
 
 
+@pytest.mark.slow
 def test_hours_of_the_same_flight_teach_nothing_false():
     lap, truth = simulate_flight(0, 120.0, 20.0, SensorErrors(vibration=0.0), round_trip=True)
     tracker, rotations = AttitudeTracker(), []
