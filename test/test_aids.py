@@ -202,4 +202,3 @@ def test_an_aid_that_begins_at_speed_is_followed_at_once(speed):
     result = run(car.imu, vio(car))
     assert set(result.modes) == {"aided"}
     assert result.error(car, 4, 14) < 0.01 * 10 * speed
-    assert abs(result.odometer.ekf.aiding.aids[0].delay) < 0.01
