@@ -176,7 +176,7 @@ def test_a_gyro_that_reads_left_and_right_turns_apart_stays_within_its_sigma(att
     times = np.arange(12000) / 100
     robot = moving(np.outer(0.8 * np.sin(0.5 * np.clip(times - 5, 0, None)), [0, 0, 1]))
     samples = robot.imu.samples.copy()
-    samples[:, 2] += 0.035 * np.abs(samples[:, 2])
+    samples[:, 2] += 0.04 * np.abs(samples[:, 2])
     result = attitude(robot, samples + bias * np.array([0.5, -1, 1.5, 0, 0, 0]))
     assert result.heading[-1] > 50
     assert not result.beyond.any()

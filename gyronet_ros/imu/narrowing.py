@@ -35,13 +35,14 @@ class Narrowing:
     def start(self, up: np.ndarray) -> None:
         self.model_fit = ModelFit.APPLIED
         self._usual_up, self.tumbled = up.copy(), False
-        self._age = self._yawed = 0.0  # s; and rad, to either side, while `_unchecked`
+        self._age, self._yawed = 0.0, [0.0, 0.0]  # s; and rad to each side, while `_unchecked`
         self._unchecked = False  # Whether neither motion nor a model vouches for the gyro's scale.
 
     def follow(self, up: np.ndarray, block: Block) -> None:
         duration = float(block.measured[0])
         self._age += duration
-        self._yawed += self._unchecked * abs(sum(block.large_turns[2, ::4].tolist()))
+        turn = sum(block.large_turns[2, ::4].tolist())
+        self._yawed[turn < 0.0] += self._unchecked * abs(turn)
         self._usual_up += (up - self._usual_up) * duration / min(self._age, UP_MEMORY)
         self.tumbled |= length(self._usual_up) < UPRIGHT
 
@@ -56,7 +57,10 @@ class Narrowing:
             grades.narrow(model_free, spread.copy(), self._any_bias)
         chances = grades.narrow(estimate, spread, self.biases).tolist()
         self._unchecked = not shows and (foreign or not modelled)
-        spread[ATTITUDE + 2, ATTITUDE + 2] += (grades.ASYMMETRY * self._yawed) ** 2
+        # A scale may differ between the sides, so a turn back needn't undo the error. The filter
+        # has the variance for (left - right)^2, and this makes it that for (left + right)^2.
+        left, right = self._yawed
+        spread[ATTITUDE + 2, ATTITUDE + 2] += grades.UPRIGHT_SCALE**2 * 4.0 * left * right
         if modelled:
             self.model_fit = grades.model_fit(self.model_fit, chances)
         else:
