@@ -202,3 +202,20 @@ def test_an_aid_that_begins_at_speed_is_followed_at_once(speed):
     result = run(car.imu, vio(car))
     assert set(result.modes) == {"aided"}
     assert result.error(car, 4, 14) < 0.01 * 10 * speed
+
+
+@pytest.mark.parametrize(("speed", "late"), [(8.0, 0.04), (20.0, 0.04), (35.0, 0.0)])
+def test_the_first_speed_does_not_pass_for_a_clock_offset(speed, late):
+    car = drive(30, speed, start=-10.0)
+    readings = [x._replace(stamp=x.stamp + round(late * SECOND)) for x in vio(car)]
+    (aid,) = run(car.imu, readings).odometer.ekf.aids_in_use
+    assert aid.delay == pytest.approx(-late, abs=0.007)
+
+
+def test_an_aid_soon_teaches_a_large_bias_after_a_start_in_motion():
+    bias, found = np.array([0.0, 0.02, 0.08]), []
+    for added in (0.0, bias):
+        result = run(FLIGHT.imu.with_gyro(FLIGHT.imu.gyro + added)[500:1100], vio(FLIGHT))
+        found.append(result.odometer.ekf.state.part(GYRO_BIAS))
+        assert set(result.modes) == {"aided"}
+    np.testing.assert_allclose(found[1] - found[0], bias, atol=5e-3)

@@ -62,6 +62,12 @@ class Adoption:
         self._take_back_heading()
         return length(change)
 
+    def open_gyro_bias(self) -> None:
+        """An aid is about to tell it. The EKF's prior is for a fair gyro, the tracker's for any."""
+        state, tracker = self._state, self._tracker
+        change = tracker.bias - state.part(GYRO_BIAS)
+        state.block(GYRO_BIAS)[:] += tracker.bias_covariance + np.outer(change, change)
+
     def accel_error(self, warmed_up: bool) -> float:
         """Likewise, in m/s^2. At first the EKF has only a prior, which is for a calibrated IMU."""
         state, tracker = self._state, self._tracker

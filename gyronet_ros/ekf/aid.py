@@ -16,7 +16,7 @@ from gyronet_ros.ekf.state import AID_CALIBRATION, POSITION, EkfState, clone_pos
 from gyronet_ros.ekf.strapdown import FASTEST_START
 from gyronet_ros.ekf.watch import Fault, Watch
 from gyronet_ros.imu.compiled import compiled
-from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, VELOCITY, forget, observe
+from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, VELOCITY, forget, observe, shear
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.rotations import apply, length, product, skew
 from gyronet_ros.imu.samples import GRAVITY, SECOND
@@ -66,7 +66,7 @@ class Aid(ABC):
         self.moving = self.mirrored = False  # The second: whether it turns against the gyro.
         self._last: tuple[Reading, Point] | None = None
         self._usual_variance, self._stated_for, self._factor = 1.0, 0.0, 1.0
-        self._way = np.zeros(3)
+        self._way, self._corrected_by = np.zeros((2, 3))
         forget(state.covariance, self._first, AID_CALIBRATION, 0.0)
         state.mean[self._first : self._first + AID_CALIBRATION] = 0.0
         self._expect(ARM, 3, GIVEN_ARM if source.mounting else ANY_ARM)
@@ -125,6 +125,7 @@ class Aid(ABC):
             if period > STALE and not self.watch.fault:
                 self.watch.set_aside(Fault.FROZEN, reading.stamp)
             return None
+        self._carry_delay(point)
         self._follow_stated(reading.variance, period * (self.moving or not now.quiet))
         parked = now.quiet and length(point.instant.velocity) < PARKED
         swing = length(point.instant.rate) * (length(self._arm) + 3 * ANY_ARM)
@@ -165,6 +166,14 @@ class Aid(ABC):
             jacobian[0, first + DELAY] = instant.rate[2]
             jacobian[1:, first + DELAY] = instant.velocity - swing @ instant.rate
         return Point(stamp, instant, instant.position + arm, instant.inertial + arm, jacobian)
+
+    def _carry_delay(self, point: Point) -> None:
+        """A delay shifts the anchor along the velocity, and shows only as that changes. Unless the
+        covariance follows a correction of the velocity, that passes for a true change."""
+        change = point.instant.corrected_by - self._corrected_by
+        self._corrected_by = point.instant.corrected_by
+        if abs(self.delay) < LONGEST_DELAY:
+            shear(self._state.covariance, self._at, self._first + DELAY, change[:, None])
 
     def _follow_stated(self, variance: float, period: float) -> None:
         """Its level is measured. What an aid states counts only as it rises above the usual.

@@ -22,6 +22,7 @@ class Instant(NamedTuple):
     rate: np.ndarray
     velocity: np.ndarray
     inertial: np.ndarray  # The position with no correction ever applied.
+    corrected_by: np.ndarray  # m/s: the velocity, less the one that goes with that.
     jacobian: np.ndarray  # (6, states), of the attitude and the position
 
 
@@ -69,12 +70,15 @@ class Clones:
         for slot, weight in zip(slots, (1.0 - share, share), strict=True):
             at = clone_position(slot)
             np.fill_diagonal(jacobian[:, at - 3 : at + 3], weight)
+        inertial = self._inertial[slots[0]]
+        felt = self._inertial[slots[1]] - inertial
         return Instant(
             product(exp(share * turn), first),
             start + share * (end - start),
             turn / PERIOD,
             (end - start) / PERIOD,
-            (1.0 - share) * self._inertial[slots[0]] + share * self._inertial[slots[1]],
+            inertial + share * felt,
+            (end - start - felt) / PERIOD,
             jacobian,
         )
 

@@ -350,7 +350,7 @@ class Ekf:
     def _fuse_aids(self) -> None:
         if not self._sources:
             return
-        quiet = self.tracker.window.quiet
+        quiet, first = self.tracker.window.quiet, not self.aiding.last_used()
         for aid, error in self.aiding.due(self.stamp, self.held, quiet, self._parking):
             # What an aid tells of the time before its last steps is not motion.
             stamps = self.clones.stamps
@@ -361,6 +361,8 @@ class Ekf:
             self._held_at = self.stamp
             self._noise.against(aid.noise, quiet)
         self.aids_in_use = self.aiding.in_use(self.stamp)
+        if first and self.aids_in_use:
+            self._adoption.open_gyro_bias()
         if self.aiding.moving(self.stamp):
             self._moving_at = self.stamp
 
@@ -397,7 +399,9 @@ class Ekf:
         if self.rolling and self.rolling.check.rolls and (self.rolling.update or not parked):
             self._adoption.anchor()  # With wheels, the filter has the better model.
             return
-        rate, force = self._adoption.gyro_bias(), self._adoption.accel_error(self.ready)
+        # In motion, an aid shows the gyro's bias better than gravity does.
+        rate = 0.0 if self.aids_in_use and not self.tracker.at_rest else self._adoption.gyro_bias()
+        force = self._adoption.accel_error(self.ready)
         self._adoption.heading()
         if rate or force:
             self._standstill = Standstill(self.settings.gate)  # The speed that it saw was wrong.

@@ -29,7 +29,7 @@ ANY_TURN, ANY_SCALE = 0.02, 0.02  # of its mounting in rad, and of its distances
 # Wheels of unequal size turn a straight path, and skidding ones count a turn twice.
 WHEELS_TURN_SCALE, WHEELS_CURVATURE = 0.3, 0.02  # 1 sigma; the second in rad/m
 HEADING_FLOOR, FIRST_HEADING, HEADING_MEMORY = 1e-4, 0.02, 100  # rad, 1 sigma; readings
-FORGETTING = 3  # The first guess fades by this power of the steps: it is 100 times a good aid's.
+FORGETTING = 4  # The first guess fades by this power of the steps: it is 100 times a good aid's.
 UNKNOWN_FORCE = 0.3  # m/s^2, 1 sigma, within one step
 LEVEL = np.cos(np.radians(10.0))  # A frame nearer to level than this is taken to be so.
 WRONG_SPEED = 1.0  # m/s: if it is taken back with this miss, the fault was the IMU's.
