@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gyronet_ros.ekf.state import POSITION, EkfState
-from gyronet_ros.imu.kalman import ACCEL_BIAS, GYRO_BIAS, chi_square, forget
+from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, GYRO_BIAS, chi_square, forget
 from gyronet_ros.imu.rotations import exp, heading, length
 from gyronet_ros.imu.samples import GRAVITY
 from gyronet_ros.imu.tracker import BLOCK, AttitudeTracker
@@ -13,6 +13,7 @@ from gyronet_ros.imu.tracker import BLOCK, AttitudeTracker
 BIAS_FLOOR, FORCE_FLOOR = 5e-4, 0.03  # rad/s and m/s^2, 1 sigma, by which the two may differ
 HEADING_FLOOR, HEADING_GATE = 0.02, 4.0  # rad; chi-square
 CALIBRATED = 0.15  # m/s^2
+OA = 1
 FAINT = 3.0
 KEPT = np.diag(np.full(4, np.inf))
 
@@ -62,11 +63,16 @@ class Adoption:
         self._take_back_heading()
         return length(change)
 
-    def open_gyro_bias(self) -> None:
-        """An aid is about to tell it. The EKF's prior is for a fair gyro, the tracker's for any."""
+    def open_to_aid(self) -> None:
+        """The EKF's priors are for a calm start and a fair IMU, and the tracker's for any. An aid
+        can tell the tilt and the biases, unless they rule it out."""
         state, tracker = self._state, self._tracker
-        change = tracker.bias - state.part(GYRO_BIAS)
+        rotation, covariance = tracker.orientation()
+        change, up = tracker.bias - state.part(GYRO_BIAS), state.rotations[0] @ rotation[2]
         state.block(GYRO_BIAS)[:] += tracker.bias_covariance + np.outer(change, change)
+        state.block(ACCEL_BIAS)[:] += OA * tracker.accel_error[1]
+        tilt = covariance[0, 0] + covariance[1, 1] + up[0] ** 2 + up[1] ** 2
+        state.covariance[[ATTITUDE, ATTITUDE + 1], [ATTITUDE, ATTITUDE + 1]] += tilt
 
     def accel_error(self, warmed_up: bool) -> float:
         """Likewise, in m/s^2. At first the EKF has only a prior, which is for a calibrated IMU."""

@@ -51,6 +51,9 @@ class Circumstances(NamedTuple):
 
 
 class Aid(ABC):
+    USUAL_JITTER: float  # m
+    oriented: bool  # Whether it is known which way its steps point.
+
     def __init__(self, source: AidSource, index: int, state: EkfState, clones: Clones) -> None:
         self.source, self._state, self._clones = source, state, clones
         self.slot, self._first = state.clones + index, state.aid_calibration(index)
@@ -58,7 +61,7 @@ class Aid(ABC):
         self._rows = slice(self._at - 1, self._at + 3)  # The anchor's heading and position.
         pose = (source.mounting or Mounting()).inverse()
         self._rotation_imu_aid, self._arm = pose.rotation_base_imu, pose.imu_in_base
-        self.watch, self.noise = Watch(), AidNoise()
+        self.watch, self.noise = Watch(), AidNoise(self.USUAL_JITTER)
         self.anchored: Reading | None = None  # The reading that the anchor belongs to.
         self.anchored_since = 0  # From when on its steps are unbroken.
         self.fused_at: int | None = None

@@ -20,6 +20,7 @@ ACCEL_NOISES = 0.05 * 3.0 ** np.arange(3)  # m/s^2/sqrt(Hz)
 GYRO_NOISES = 4e-3 * 2.5 ** np.arange(4)  # rad/s/sqrt(Hz): a wrong tilt passes for acceleration.
 GRID = np.array(list(product(JITTERS, DRIFTS, ACCEL_NOISES, GYRO_NOISES))) ** 2
 _IMU_LOGS = np.log(GRID[:, 2:])
+RARITY = 1.5  # The power by which the odds fall with the variance.
 CLIP = 4.0  # sigmas, beyond which a miss is a jump
 MEMORY = 15.0  # s
 FORGIVEN = 60.0  # No log likelihood falls further behind, so that a noisy spell is soon over.
@@ -32,10 +33,12 @@ ACQUAINTANCE = 8.0  # s of motion before which the aid is given the benefit of a
 class AidNoise:
     """Variances: `jitter` and `drift` along x, y and z, and the IMU's."""
 
-    def __init__(self) -> None:
+    def __init__(self, usual_jitter: float) -> None:
+        """In m. More than that is unlikely at first, which matters if the readings are few."""
         self._means, self._covariances = np.zeros((len(GRID), 3, 3)), np.zeros((len(GRID), 3, 3))
-        self._scores = np.zeros((2, len(GRID)))  # horizontal, vertical
-        self._logs, self._moved = np.log(np.tile(GRID.mean(axis=0), (2, 1))), 0.0
+        odds = np.minimum(usual_jitter**2 / GRID[:, 0], 1.0) ** RARITY
+        self._scores = np.tile(np.log(odds) / EVIDENCE, (2, 1))  # horizontal, vertical
+        self._logs, self._moved = np.log(np.tile(odds @ GRID / odds.sum(), (2, 1))), 0.0
         self.jitter, self.drift = np.exp(self._logs[[0, 0, 1], :2].T)
         self.accel = self.gyro = 0.0
         self.restart()

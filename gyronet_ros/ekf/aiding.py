@@ -76,8 +76,9 @@ class Aiding:
         used = self.in_use(now)
         return [aid for aid in self.aids if isinstance(aid, PositionAid) and aid not in used]
 
-    def has_steps(self, now: int) -> bool:
-        return any(isinstance(x.aid, OdometryAid) and not self.fault(x, now) for x in self.channels)
+    def gives_velocity(self, now: int) -> bool:
+        """Whether one does, or will with its next readings."""
+        return any(x.aid.oriented for x in self.channels if x.aid and not self.fault(x, now))
 
     def moving(self, now: int) -> bool:
         return any(x.aid.moving for x in self.channels if x.aid and not self.fault(x, now))

@@ -303,7 +303,7 @@ class Ekf:
             self.second_opinion.hear_tracker(self.tracker, aids, self.stamp)
 
     def _at_boundary(self) -> None:
-        if self._strapdown.is_lost(self.aiding.has_steps(self.stamp)):
+        if self._strapdown.is_lost(self.aiding.gives_velocity(self.stamp)):
             self._start_levelling(self.stamp, self._strapdown.sample)
             return
         self.clones.add(self.stamp)
@@ -331,7 +331,7 @@ class Ekf:
             self.clones.samples(self.stamp - ROLLING_PERIOD, self.stamp),
             tracker.window.quiet and self.stamp - self._moving_at > LATENESS,
             (tracker.window.mean[:3], variance) if tracker.at_rest else None,
-            bool(self.aids_in_use) or self.displaced,
+            self.aiding.gives_velocity(self.stamp) or self.displaced,
         )
         unused = self.aiding.unused_positions(self.stamp)
         for aid in (each for each in unused if each.speed):
@@ -350,7 +350,7 @@ class Ekf:
     def _fuse_aids(self) -> None:
         if not self._sources:
             return
-        quiet, first = self.tracker.window.quiet, not self.aiding.last_used()
+        quiet, first = self.tracker.window.quiet, not self.aiding.aids
         for aid, error in self.aiding.due(self.stamp, self.held, quiet, self._parking):
             # What an aid tells of the time before its last steps is not motion.
             stamps = self.clones.stamps
@@ -361,8 +361,8 @@ class Ekf:
             self._held_at = self.stamp
             self._noise.against(aid.noise, quiet)
         self.aids_in_use = self.aiding.in_use(self.stamp)
-        if first and self.aids_in_use:
-            self._adoption.open_gyro_bias()
+        if first and self.aiding.aids:
+            self._adoption.open_to_aid()
         if self.aiding.moving(self.stamp):
             self._moving_at = self.stamp
 

@@ -25,7 +25,7 @@ from gyronet_ros.imu.kalman import (
     forget,
     observe,
 )
-from gyronet_ros.imu.rotations import exp, levelled, skew
+from gyronet_ros.imu.rotations import exp, levelled
 from gyronet_ros.imu.samples import GRAVITY
 
 # The chance of each eighth of a turn from the x axis that is likeliest to point forward.
@@ -99,7 +99,7 @@ class ForwardSearch:
     def weigh(self, now: Circumstances, known: EkfState | None) -> None:
         """`known` is a filter that has the velocity from elsewhere."""
         if known:
-            velocity, rows = _own_velocity(known)
+            velocity, rows = known.own_velocity()
             covariance = rows @ known.covariance @ rows.T
         for guess in self.guesses:
             state, error = guess.state, np.zeros(len(guess.state.mean))
@@ -155,22 +155,11 @@ def _guess(
     return state, update
 
 
-def _own_velocity(state: EkfState) -> tuple[np.ndarray, np.ndarray]:
-    """Along the IMU's axes, and its Jacobian."""
-    turn, velocity, rows = (
-        state.rotations[0].T,
-        state.part(VELOCITY),
-        np.zeros((3, len(state.mean))),
-    )
-    rows[:, ATTITUDE : ATTITUDE + 3], rows[:, VELOCITY : VELOCITY + 3] = turn @ skew(velocity), turn
-    return turn @ velocity, rows
-
-
 def _follow(
     state: EkfState, error: np.ndarray, velocity: np.ndarray, covariance: np.ndarray
 ) -> float:
     """Fuses a velocity along the IMU's axes, and returns its log likelihood."""
-    own, rows = _own_velocity(state)
+    own, rows = state.own_velocity()
     variances, miss = SHARED * covariance.diagonal(), velocity - own - rows @ error
     spread = rows @ state.covariance @ rows.T + np.diag(variances)
     for row, value, variance in zip(rows, velocity - own, variances, strict=True):

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from gyronet_ros.ekf.state import EkfState
-from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, GYRO_BIAS, VELOCITY
+from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, GYRO_BIAS
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 
 SPACING, FIXES, FEWEST = SECOND * 9 // 20, 24, 5
@@ -37,15 +37,14 @@ class HeadingSearch:
         stamps, fixes, owns = (np.subtract(x[:-1], x[-1]) for x in zip(*self._rows, strict=True))
         ages = -stamps / SECOND
         younger, older = np.minimum.outer(ages, ages), np.maximum.outer(ages, ages)
-        level = state.covariance.diagonal()
-        force = GRAVITY**2 * level[ATTITUDE : ATTITUDE + 2].max() + level[ACCEL_BIAS:][:3].max()
+        own_speed, force, tipping = _level_variances(state)
         own_errors = (
             force * np.outer(ages**2, ages**2) / 4
-            + GRAVITY**2 * level[GYRO_BIAS:][:3].max() * np.outer(ages**3, ages**3) / 36
+            + GRAVITY**2 * tipping * np.outer(ages**3, ages**3) / 36
             + WANDER**2 * younger**2 * (3 * older - younger) / 6
         )
         fits = []
-        for noise, speed in product(NOISES, (level[VELOCITY:][:2].max(), ANY_SPEED**2)):
+        for noise, speed in product(NOISES, (own_speed, ANY_SPEED**2)):
             covariance = own_errors + speed * np.outer(ages, ages)
             covariance += noise**2 * (np.eye(len(ages)) + 1.0 + younger)
             pair = np.column_stack([fixes, owns])
@@ -58,3 +57,15 @@ class HeadingSearch:
         # As sure as the least sure of the explanations that fit.
         sure = min(abs(each) for surprise, _, each in fits if surprise < best + 3.0)
         self.variance = 1.0 / max(sure, 1e-9)
+
+
+def _level_variances(state: EkfState) -> tuple[float, float, float]:
+    """Of the filter's velocity, acceleration and rate of tilt, were its heading right."""
+    rotation, (velocity, rows) = state.rotations[0], state.own_velocity()
+    speeds, forces, rates = (
+        (rotation @ each @ rotation.T).diagonal()
+        for each in (rows @ state.covariance @ rows.T, *map(state.block, (ACCEL_BIAS, GYRO_BIAS)))
+    )
+    tilt = state.block(ATTITUDE).diagonal()[:2].max()
+    force = GRAVITY**2 * tilt + forces[:2].max() + rates[2] * velocity @ velocity
+    return speeds[:2].max(), force, rates[:2].max()

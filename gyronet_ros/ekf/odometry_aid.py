@@ -45,6 +45,8 @@ class Step(NamedTuple):
 
 
 class OdometryAid(Aid):
+    USUAL_JITTER = 0.1
+    oriented = True
     _heading_variance = FIRST_HEADING**2  # Of the turn in one step.
     _steps = 0
     _agreement = 0.0  # rad that it has turned with the gyro, less those against it

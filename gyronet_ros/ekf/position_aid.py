@@ -15,12 +15,13 @@ RELAPSE = 10 * SECOND  # If it is set aside again this soon, its heading is soug
 
 
 class PositionAid(Aid):
+    USUAL_JITTER = 10.0
     search: HeadingSearch | None = None  # While the heading is unknown.
     velocity = np.zeros(3)  # Between the last two fixes, in their frame.
     speed: tuple[float, float] | None = None  # And its variance. It needs no heading.
     _speed_from: Reading | None = None
     _left = np.zeros(3)  # From the last fix's point on the vehicle to the anchor.
-    _placed, _taken_at = False, -RELAPSE
+    oriented, _taken_at = False, -RELAPSE
 
     def rotation_map_world(self) -> np.ndarray:
         return np.asarray(self._state.rotations[1 + self.slot].T)
@@ -31,7 +32,7 @@ class PositionAid(Aid):
 
     def forget_heading(self) -> None:
         """The filter's path so far doesn't show it."""
-        self._placed, self.search = False, HeadingSearch()
+        self.oriented, self.search = False, HeadingSearch()
 
     def take_speed(self) -> tuple[float, float]:
         assert self.speed
@@ -43,7 +44,7 @@ class PositionAid(Aid):
         self._note_return(stamp, False)
 
     def _note_return(self, stamp: int, lost: bool) -> None:
-        self._placed &= not lost and stamp - self._taken_at >= RELAPSE
+        self.oriented &= not lost and stamp - self._taken_at >= RELAPSE
         self._taken_at = stamp
 
     def _fuse(
@@ -54,7 +55,7 @@ class PositionAid(Aid):
             step = reading.values - self._last[0].values
             self.velocity = step / period
             self._follow_motion(step, period, self.noise.drift)
-        if not self._placed:
+        if not self.oriented:
             self._seek_heading(reading, point, now.alone)
             return None
         assert self.anchored
@@ -82,7 +83,7 @@ class PositionAid(Aid):
             if frozen or not (lost or agrees):
                 return None
             self._note_return(reading.stamp, lost)
-            if not self._placed:
+            if not self.oriented:
                 return None
             self.watch.take(reading.stamp)
             drift += outlier * length(residual) ** 2
@@ -119,6 +120,6 @@ class PositionAid(Aid):
         self._move_anchor(point.jacobian, noise)
         self.anchored, self._left = reading, np.zeros(3)
         if search.found:
-            self._placed, self.search = True, None
+            self.oriented, self.search = True, None
             self.noise.restart()
             self.watch.take(reading.stamp)

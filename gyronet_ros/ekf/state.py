@@ -61,6 +61,14 @@ class EkfState:
         force = force / self.accel_scale - self.part(ACCEL_BIAS)
         return self.rotations[0] @ force - np.array([0.0, 0.0, GRAVITY])
 
+    def own_velocity(self) -> tuple[np.ndarray, np.ndarray]:
+        """Along the IMU's axes, where the heading's error is no part of it; and its Jacobian."""
+        turn, velocity = self.rotations[0].T, self.part(VELOCITY)
+        rows = np.zeros((3, len(self.mean)))
+        rows[:, ATTITUDE : ATTITUDE + 3] = turn @ skew(velocity)
+        rows[:, VELOCITY : VELOCITY + 3] = turn
+        return turn @ velocity, rows
+
     def settle(self) -> None:
         """Must come between `propagate` and anything that reads the clones' cross terms."""
         _settle(self.covariance, self.transition)

@@ -32,9 +32,9 @@ class Strapdown:
     def levelling(self) -> bool:
         return self.stamp <= self._levelled_at
 
-    def is_lost(self, stepping: bool) -> bool:
-        """A `stepping` aid's first step may have shown a great speed, which its next will give."""
-        limit = FASTEST_START if stepping else LOST_SPEED
+    def is_lost(self, aided: bool) -> bool:
+        """An aid's first step may have shown a great speed, which its next will give."""
+        limit = FASTEST_START if aided else LOST_SPEED
         return not self._state.block(VELOCITY).trace() < limit**2
 
     def expect(self, stamp: int, extra_noise: ExtraNoise | None) -> None:
