@@ -5,15 +5,22 @@ import math
 import numpy as np
 
 from gyronet_ros.ekf.state import POSITION, EkfState
-from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, GYRO_BIAS, chi_square, forget
-from gyronet_ros.imu.rotations import exp, heading, length
+from gyronet_ros.ekf.strapdown import INITIAL_TILT
+from gyronet_ros.imu.kalman import (
+    ACCEL_BIAS,
+    ATTITUDE,
+    GYRO_BIAS,
+    chi_square,
+    forget,
+    observe_state,
+)
+from gyronet_ros.imu.rotations import exp, heading, length, levelled
 from gyronet_ros.imu.samples import GRAVITY
 from gyronet_ros.imu.tracker import BLOCK, AttitudeTracker
 
 BIAS_FLOOR, FORCE_FLOOR = 5e-4, 0.03  # rad/s and m/s^2, 1 sigma, by which the two may differ
 HEADING_FLOOR, HEADING_GATE = 0.02, 4.0  # rad; chi-square
 CALIBRATED = 0.15  # m/s^2
-OA = 1
 FAINT = 3.0
 KEPT = np.diag(np.full(4, np.inf))
 
@@ -70,9 +77,24 @@ class Adoption:
         rotation, covariance = tracker.orientation()
         change, up = tracker.bias - state.part(GYRO_BIAS), state.rotations[0] @ rotation[2]
         state.block(GYRO_BIAS)[:] += tracker.bias_covariance + np.outer(change, change)
-        state.block(ACCEL_BIAS)[:] += OA * tracker.accel_error[1]
+        state.block(ACCEL_BIAS)[:] += tracker.accel_error[1]
         tilt = covariance[0, 0] + covariance[1, 1] + up[0] ** 2 + up[1] ** 2
         state.covariance[[ATTITUDE, ATTITUDE + 1], [ATTITUDE, ATTITUDE + 1]] += tilt
+
+    def level(self) -> None:
+        """Until something checks the EKF, it would drift too far to be linearised."""
+        state, tracker = self._state, self._tracker
+        state.settle()
+        rotation = state.rotations[0]
+        rotation[:] = levelled(rotation @ tracker.rotation_level_imu[2]) @ rotation
+        # Its bias is only a hint: in the first seconds of motion, a turn may pass for one.
+        doubt = tracker.bias_covariance.diagonal() + (tracker.bias - state.part(GYRO_BIAS)) ** 2
+        state.block(GYRO_BIAS)[:] += np.diag((doubt - state.block(GYRO_BIAS).diagonal()).clip(0.0))
+        limit = INITIAL_TILT**2 + tracker.orientation()[1].diagonal()[:2].sum()
+        for axis in (ATTITUDE, ATTITUDE + 1):
+            if (variance := state.covariance[axis, axis]) > 1.01 * limit:
+                noise = limit * variance / (variance - limit)
+                observe_state(state.covariance, np.zeros(len(state.mean)), axis, 0.0, noise)
 
     def accel_error(self, warmed_up: bool) -> float:
         """Likewise, in m/s^2. At first the EKF has only a prior, which is for a calibrated IMU."""

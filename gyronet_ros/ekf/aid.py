@@ -190,10 +190,12 @@ class Aid(ABC):
         risen = self._stated_for and variance > self._usual_variance
         self._factor = variance / self._usual_variance if risen else 1.0
 
-    def _follow_motion(self, step: np.ndarray, period: float, drift: np.ndarray | float) -> float:
+    def _follow_motion(
+        self, step: np.ndarray, period: float, jitter: np.ndarray, drift: np.ndarray | float
+    ) -> float:
         """Returns the speed that the IMU rules out. Such a drift doesn't end a rest."""
         self._way = np.exp(-period / MOTION_MEMORY) * self._way + step
-        noise = self._factor * (2 * self.noise.jitter + MOTION_MEMORY * drift)
+        noise = self._factor * (2 * jitter + MOTION_MEMORY * drift)
         self.moving = bool((self._way**2 / noise).sum() > GATE)
         unfelt = max(length(self._way) / MOTION_MEMORY - self.watch.top_speed, 0.0) * self.moving
         self.moving &= not unfelt
@@ -240,8 +242,10 @@ class Aid(ABC):
 
     def _widen_velocity(self, speed: float) -> None:
         """A garbled reading's speed would leave the covariance no digits for the rest."""
-        stamps = self._clones.stamps
-        self._clones.widen_motion(stamps[-1], stamps[-1] - stamps[0], min(speed, FASTEST_START))
+        stamps, speed = self._clones.stamps, min(speed, FASTEST_START)
+        # The speed at the start says nothing of the tilt; one that was gained since does.
+        tilt = 0.0 if self.fused_at is None else None
+        self._clones.widen_motion(stamps[-1], stamps[-1] - stamps[0], speed, tilt)
 
 
 @compiled

@@ -113,6 +113,11 @@ class Ekf:
             "but the IMU to go by"
         )
 
+    @property
+    def _waiting(self) -> bool:
+        """For the first aid. Until then, a pose that stays beats one that runs away."""
+        return bool(self._sources or self.rolling) and not (self.held or self.aiding.last_used())
+
     def push(self, accepted: Accepted) -> None:
         stamp, sample, continuity, _, extra_noise, _ = accepted
         before = self.tracker.rotation_level_imu.copy() if continuity is Continuity.GAP else None
@@ -287,10 +292,7 @@ class Ekf:
             if until < stamp:
                 share = (until - now) / (stamp - now)
                 there = strapdown.sample + share * (sample - strapdown.sample)
-            # Until the first aid, a pose that stays beats one that runs away.
-            guided = bool(self._sources or self.rolling)
-            waiting = guided and not (self.held or self.aiding.last_used())
-            strapdown.advance(min(until, stamp), there, tracked, waiting, self.at_rest)
+            strapdown.advance(min(until, stamp), there, tracked, self._waiting, self.at_rest)
             if until <= stamp and not strapdown.levelling:
                 self._at_boundary()
 
@@ -390,6 +392,8 @@ class Ekf:
         return resting
 
     def _adopt(self) -> None:
+        if self._waiting:
+            self._adoption.level()
         if any(self.stamp - aid.watch.since > SETTLED for aid in self.aids_in_use):
             self._taught_at = self.stamp
             self._adoption.anchor()

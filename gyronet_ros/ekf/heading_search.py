@@ -23,6 +23,7 @@ class HeadingSearch:
         self._rows: deque[tuple[int, complex, complex]] = deque(maxlen=FIXES)
         self.angle, self.variance = 0.0, np.inf  # From the filter's world to the fixes' frame.
         self.noise = NOISES[-1]
+        self.drift = 0.0  # The variance by which the angle has changed since those fixes.
 
     @property
     def found(self) -> bool:
@@ -37,7 +38,8 @@ class HeadingSearch:
         stamps, fixes, owns = (np.subtract(x[:-1], x[-1]) for x in zip(*self._rows, strict=True))
         ages = -stamps / SECOND
         younger, older = np.minimum.outer(ages, ages), np.maximum.outer(ages, ages)
-        own_speed, force, tipping = _level_variances(state)
+        own_speed, force, tipping, turning = _variances(state)
+        self.drift = turning * np.mean(ages**2)
         own_errors = (
             force * np.outer(ages**2, ages**2) / 4
             + GRAVITY**2 * tipping * np.outer(ages**3, ages**3) / 36
@@ -59,8 +61,9 @@ class HeadingSearch:
         self.variance = 1.0 / max(sure, 1e-9)
 
 
-def _level_variances(state: EkfState) -> tuple[float, float, float]:
-    """Of the filter's velocity, acceleration and rate of tilt, were its heading right."""
+def _variances(state: EkfState) -> tuple[float, float, float, float]:
+    """Of the filter's level velocity and acceleration, were its heading right; and of its rates
+    of tilt and of turn."""
     rotation, (velocity, rows) = state.rotations[0], state.own_velocity()
     speeds, forces, rates = (
         (rotation @ each @ rotation.T).diagonal()
@@ -68,4 +71,4 @@ def _level_variances(state: EkfState) -> tuple[float, float, float]:
     )
     tilt = state.block(ATTITUDE).diagonal()[:2].max()
     force = GRAVITY**2 * tilt + forces[:2].max() + rates[2] * velocity @ velocity
-    return speeds[:2].max(), force, rates[:2].max()
+    return speeds[:2].max(), force, rates[:2].max(), rates[2]

@@ -88,7 +88,7 @@ class OdometryAid(Aid):
             if not self.watch.fault:
                 self._anchor(reading, point, self.anchored_since)
             return None
-        if self._follow_motion(along_world, period, 0.0) > UNFELT:
+        if self._follow_motion(along_world, period, self.noise.jitter, 0.0) > UNFELT:
             self.watch.convict(reading.stamp, now.parking.rested_at)
             return None
         state.part(self._at)[:] += along_world

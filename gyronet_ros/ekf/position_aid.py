@@ -54,7 +54,9 @@ class PositionAid(Aid):
         if self._last:
             step = reading.values - self._last[0].values
             self.velocity = step / period
-            self._follow_motion(step, period, self.noise.drift)
+            found = self.search.noise**2 if self.search else np.inf  # `noise` needs the heading.
+            noises = (np.minimum(each, found) for each in (self.noise.jitter, self.noise.drift))
+            self._follow_motion(step, period, *noises)
         if not self.oriented:
             self._seek_heading(reading, point, now.alone)
             return None
@@ -116,7 +118,9 @@ class PositionAid(Aid):
             self._widen_velocity(length(rotation @ self.velocity - state.part(VELOCITY)))
         state.part(self._at)[:] = point.position
         forget(state.covariance, self._at - 1, 4, 0.0)
-        noise = np.r_[min(4 * search.variance, np.pi**2), np.full(3, search.noise**2)]
+        noise = np.r_[
+            min(4 * search.variance + search.drift, np.pi**2), np.full(3, search.noise**2)
+        ]
         self._move_anchor(point.jacobian, noise)
         self.anchored, self._left = reading, np.zeros(3)
         if search.found:
