@@ -4,13 +4,22 @@ import numpy as np
 import pytest
 from aided import ELSEWHERE, FLIGHT, drive, fixes, run, seconds, twists, vio, wheel_poses, without
 from scipy.spatial.transform import Rotation
-from support import angle_between, flight, odometer, run_odometry, steady, trajectory_scores, turned
+from support import (
+    angle_between,
+    flight,
+    moving,
+    odometer,
+    run_odometry,
+    steady,
+    trajectory_scores,
+    turned,
+)
 
 from gyronet_ros.ekf.reading import Kind, Reading
 from gyronet_ros.imu.kalman import ACCEL_BIAS, GYRO_BIAS
 from gyronet_ros.imu.mounting import Mounting
 from gyronet_ros.imu.poses import PoseSeries
-from gyronet_ros.imu.samples import SECOND
+from gyronet_ros.imu.samples import SECOND, ImuSeries
 
 CAR, CAMERA = drive(), "0.3 -0.1 0.2 -1.57 0 -1.57"
 AIDS = {
@@ -219,3 +228,17 @@ def test_an_aid_soon_teaches_a_large_bias_after_a_start_in_motion():
         found.append(result.odometer.ekf.state.part(GYRO_BIAS))
         assert set(result.modes) == {"aided"}
     np.testing.assert_allclose(found[1] - found[0], bias, atol=5e-3)
+
+
+def test_a_robot_that_hums_along_is_not_taken_for_parked():
+    """In the outage it speeds up too gently for the filter to be sure of it."""
+    times = np.arange(3500) / 50
+    speeds = np.interp(
+        times, [5, 6, 14, 15, 20, 21, 26, 27, 40, 44], [0, 0.5, 0.5, 0] * 2 + [0, 0.25]
+    )
+    robot = moving(np.zeros((3500, 3)), np.outer(np.gradient(speeds, times), [1, 0, 0]), rate=50)
+    hum = np.outer((-1) ** np.arange(3500) * (speeds > 0), [0, 0, 0, 0, 0, 0.3])
+    result = run(ImuSeries(robot.imu.stamps, robot.imu.samples + hum), without(vio(robot), 24, 70))
+    assert result.error(robot, 30, 39) < 0.02
+    assert not result.odometer.ekf.at_rest
+    assert result.error(robot, 24, 70) < 3 * result.odometry[-1, 7] ** 0.5

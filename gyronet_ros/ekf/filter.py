@@ -18,6 +18,7 @@ from gyronet_ros.ekf.parking import Parking
 from gyronet_ros.ekf.process_noise import ProcessNoise
 from gyronet_ros.ekf.reading import AidSource, Reading
 from gyronet_ros.ekf.remounted import Remounted
+from gyronet_ros.ekf.ride import Ride
 from gyronet_ros.ekf.rolling import Rolling, Surroundings
 from gyronet_ros.ekf.rolling_network import RollingNetwork
 from gyronet_ros.ekf.rolling_update import ROLLING_PERIOD
@@ -30,6 +31,7 @@ from gyronet_ros.ekf.watch import Fault
 from gyronet_ros.imu.kalman import (
     ACCEL_BIAS,
     GYRO_BIAS,
+    VELOCITY,
     chi_square,
     forget,
     observe_state,
@@ -255,6 +257,7 @@ class Ekf:
         self._held_at = self._moving_at = stamp - 2 * UNHELD
         self._taught_at = stamp - TAUGHT_FOR
         self.second_opinion, self._parking = SecondOpinion(self.state), Parking()
+        self._ride = Ride()
         self.misfit = 0.0  # The last displacement's chi-square.
         self._noise.restart()
         self._adoption = Adoption(self.state, self.tracker, self.settings.gate, bool(self._sources))
@@ -302,6 +305,8 @@ class Ekf:
         if self.ready and self._sources:
             aids = self.aids_in_use
             self._parking.follow(self.stamp, self.tracker.window, self.at_rest, bool(aids))
+            if aids and self.tracker.window.quiet:
+                self._ride.learn(self.tracker.shaking, length(self.state.part(VELOCITY)))
             self.second_opinion.hear_tracker(self.tracker, aids, self.stamp)
 
     def _at_boundary(self) -> None:
@@ -374,6 +379,7 @@ class Ekf:
         window, error = tracker.window, np.zeros(len(state.mean))
         standstill.follow(state, window)
         still = tracker.at_rest and self.stamp - self._moving_at > LATENESS
+        still &= bool(self.aids_in_use) or not self._ride.is_cruise(tracker.shaking)
         resting = still and standstill.allows_rest(state, window)
         unturned = tracker.at_rest and standstill.smooth and not self.aiding.moving(self.stamp)
         if resting or unturned:

@@ -20,7 +20,7 @@ from gyronet_ros.imu.tracker import BLOCK, AttitudeTracker
 
 MEMORY = 30.0  # s
 FORCE_FLOOR, SPEED_FLOOR = 0.03, 0.5  # m/s^2 and m/s
-KNOWN_SPEED = 2.0  # m/s, 1 sigma
+KNOWN_SPEED = 0.7  # m/s, 1 sigma
 CONFIRMING = 0.6  # of the speed that the tracker hasn't felt
 SUSPICION, CERTAINTY = 0.75, 1.5  # times the tracker's sigma, held all the while
 CASTING_VOTE, DOUBT = 1.5, 2.0  # sigmas of an aid's pull: to convict it, and to clear it
@@ -32,7 +32,8 @@ class SecondOpinion:
     # other than by steering.
     _gains: np.ndarray
     _sigma: float  # The tracker's, likewise.
-    _velocity: np.ndarray
+    _velocity: np.ndarray  # These two are of a block ago.
+    _rotation: np.ndarray
 
     def __init__(self, state: EkfState) -> None:
         self._state, self._dispute, self._disputed = state, Dispute(), False
@@ -40,7 +41,6 @@ class SecondOpinion:
         # The way that the tracker hasn't felt: of this aid, and of earlier ones.
         self._unfelt_way, self._earlier_way = np.zeros((2, 3))
         self.suspect_way: np.ndarray | None = None  # In m, in the world frame.
-        self._rotation: np.ndarray | None = None  # The tracker's, a block ago.
         self._restart()
 
     @property
@@ -65,12 +65,10 @@ class SecondOpinion:
         self._disputed = self._dispute.is_open(stamp)
         # The speed that an aid first shows is not gained, and two aids check each other.
         known = self._state.block(VELOCITY).trace() < KNOWN_SPEED**2
-        if len(aids) == 1 and known and self._rotation is not None:
-            turn = heading(tracker.rotation_level_imu @ self._rotation.T)
-            self._compare(tracker, turn, aids[0], stamp)
+        if len(aids) == 1 and known:
+            self._compare(tracker, aids[0], stamp)
         else:
             self._restart()
-        self._rotation = tracker.rotation_level_imu.copy()
         way = self._dispute.way + self._earlier_way + self._unfelt_way
         self.suspect_way = way if way.any() else None
 
@@ -90,16 +88,17 @@ class SecondOpinion:
         if not was_open:
             self._unfelt |= pull + DOUBT * sigma > PULLED_SHARE * length(dispute.miss)
 
-    def _compare(self, tracker: AttitudeTracker, turn: float, aid: Aid, stamp: int) -> None:
+    def _compare(self, tracker: AttitudeTracker, aid: Aid, stamp: int) -> None:
         state, kept = self._state, math.exp(-BLOCK / MEMORY)
         (force, sigma), velocity = tracker.resting_force, state.part(VELOCITY).copy()
         self._gains *= kept
         self._gains[0] += BLOCK * state.acceleration(force)
         self._gains[1] += BLOCK * aid.watch.bent
         self._gains[2] += velocity - self._velocity
+        turn = heading(state.rotations[0] @ self._rotation.T)
         self._gains[3] += velocity - exp(np.array([0.0, 0.0, turn])) @ self._velocity
         self._sigma = kept * self._sigma + BLOCK * math.hypot(sigma, FORCE_FLOOR)
-        self._velocity = velocity
+        self._velocity, self._rotation = velocity, state.rotations[0].copy()
         # All must show it, since the tracker takes a smooth speeding up, or a bend, for a tilt too.
         beyond, *others = (self._gains @ self._gains[0]).tolist()
         unfelt = min(beyond, min(others) / CONFIRMING) / math.sqrt(beyond + 1e-9)
@@ -116,3 +115,4 @@ class SecondOpinion:
         self._unfelt_way[:] = 0.0
         self._gains, self._sigma = np.zeros((4, 3)), 0.0
         self._velocity, self._suspected = self._state.part(VELOCITY).copy(), False
+        self._rotation = self._state.rotations[0].copy()

@@ -201,7 +201,7 @@ class AttitudeTracker:
         self._covariance = tracker_filter.initial_covariance(
             self._prior.shift_sigma if self._prior else tracker_filter.ANY_SHIFT
         )
-        self._shaking, self._vibration = 0.0, self._usual_vibration
+        self.shaking, self._vibration = 0.0, self._usual_vibration
         if self._prior:
             self._mean[VIBRATION_SHIFT : VIBRATION_SHIFT + 3] = self._prior.vibration_shift
         self._fading = Fading(self._mean, self._covariance)
@@ -238,7 +238,7 @@ class AttitudeTracker:
         self._quiet = self.at_rest = False
 
     def _integrate(self, sample: np.ndarray, period: float) -> None:
-        self._shaking = _add_sample(
+        self.shaking = _add_sample(
             self._sums,
             self._window,
             self._history,
@@ -248,7 +248,7 @@ class AttitudeTracker:
             self._sample,
             sample,
             period,
-            self._shaking,
+            self.shaking,
         )
         self._period += (period - self._period) * (0.05 if self._period else 1.0)
 
@@ -271,7 +271,7 @@ class AttitudeTracker:
         path = observe_motion(
             self._motion, block, rotation, self._model_free, self._estimate, allowed, age
         )
-        before, self._vibration = self._vibration, vibration.level(self._shaking)
+        before, self._vibration = self._vibration, vibration.level(self.shaking)
         shaken = self._vibration - before
         tracker_filter.predict(mean, covariance, self._estimate, block, self._motion.lean, shaken)
         least, walk = self._settings.gyro_noise_density, self._drift.walk(self.window.quiet, rate)
