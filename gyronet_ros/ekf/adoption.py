@@ -14,7 +14,7 @@ from gyronet_ros.imu.kalman import (
     forget,
     observe_state,
 )
-from gyronet_ros.imu.rotations import exp, heading, length, levelled
+from gyronet_ros.imu.rotations import exp, heading, length, levelled, log
 from gyronet_ros.imu.samples import GRAVITY
 from gyronet_ros.imu.tracker import BLOCK, AttitudeTracker
 
@@ -75,26 +75,30 @@ class Adoption:
         can tell the tilt and the biases, unless they rule it out."""
         state, tracker = self._state, self._tracker
         rotation, covariance = tracker.orientation()
-        change, up = tracker.bias - state.part(GYRO_BIAS), state.rotations[0] @ rotation[2]
-        state.block(GYRO_BIAS)[:] += tracker.bias_covariance + np.outer(change, change)
-        state.block(ACCEL_BIAS)[:] += tracker.accel_error[1]
+        up = state.rotations[0] @ rotation[2]
         tilt = covariance[0, 0] + covariance[1, 1] + up[0] ** 2 + up[1] ** 2
-        state.covariance[[ATTITUDE, ATTITUDE + 1], [ATTITUDE, ATTITUDE + 1]] += tilt
+        _at_least(state.block(ATTITUDE), np.array([tilt, tilt, 0.0]))
+        _at_least(state.block(ACCEL_BIAS), tracker.accel_error[1].diagonal())
+        self._doubt_gyro_bias()
 
-    def level(self) -> None:
-        """Until something checks the EKF, it would drift too far to be linearised."""
+    def level(self, unchecked: bool) -> None:
+        """A filter that nothing holds drifts too far to be linearised. So it takes the tracker's
+        tilt once that is the surer one, or all along if it has been `unchecked` from the start."""
         state, tracker = self._state, self._tracker
+        limit = INITIAL_TILT**2 + tracker.orientation()[1].diagonal()[:2].sum()
+        if not (unchecked or state.block(ATTITUDE).diagonal()[:2].max() > limit):
+            return
         state.settle()
         rotation = state.rotations[0]
-        rotation[:] = levelled(rotation @ tracker.rotation_level_imu[2]) @ rotation
-        # Its bias is only a hint: in the first seconds of motion, a turn may pass for one.
-        doubt = tracker.bias_covariance.diagonal() + (tracker.bias - state.part(GYRO_BIAS)) ** 2
-        state.block(GYRO_BIAS)[:] += np.diag((doubt - state.block(GYRO_BIAS).diagonal()).clip(0.0))
-        limit = INITIAL_TILT**2 + tracker.orientation()[1].diagonal()[:2].sum()
+        # Only as far as needed: the tracker's takes in accelerations, which show a GNSS' heading.
+        apart = log(levelled(rotation @ tracker.rotation_level_imu[2]))
+        rotation[:] = exp(apart * max(1.0 - INITIAL_TILT / (length(apart) + 1e-9), 0.0)) @ rotation
         for axis in (ATTITUDE, ATTITUDE + 1):
             if (variance := state.covariance[axis, axis]) > 1.01 * limit:
                 noise = limit * variance / (variance - limit)
                 observe_state(state.covariance, np.zeros(len(state.mean)), axis, 0.0, noise)
+        if unchecked:
+            self._doubt_gyro_bias()
 
     def accel_error(self, warmed_up: bool) -> float:
         """Likewise, in m/s^2. At first the EKF has only a prior, which is for a calibrated IMU."""
@@ -116,6 +120,12 @@ class Adoption:
         state.part(ACCEL_BIAS)[:] = (error + weight) / state.accel_scale - weight
         state.block(ACCEL_BIAS)[:] = covariance + np.eye(3) * FORCE_FLOOR**2 + widening
 
+    def _doubt_gyro_bias(self) -> None:
+        """The tracker's is only a hint: in its first seconds, a turn may pass for a bias."""
+        apart = self._tracker.bias - self._state.part(GYRO_BIAS)
+        doubt = self._tracker.bias_covariance.diagonal() + apart**2
+        _at_least(self._state.block(GYRO_BIAS), doubt)
+
     def _heading_error(self) -> float:
         """The tracker's less the EKF's, but for what it has revised of the time before `anchor`."""
         tracker, (exposure, bias) = self._tracker, self._before
@@ -136,3 +146,7 @@ class Adoption:
                 here - self._origin
             )
             state.covariance += np.outer(effect, effect)
+
+
+def _at_least(covariance: np.ndarray, variances: np.ndarray) -> None:
+    covariance += np.diag((variances - covariance.diagonal()).clip(0.0))

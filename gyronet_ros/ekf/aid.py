@@ -240,6 +240,13 @@ class Aid(ABC):
         speed = length(self._state.part(VELOCITY))
         return not now.held and speed > 2.0 * length(aid_velocity) + 1.0
 
+    def _take_velocity(self, miss: np.ndarray, point: Point, held: bool) -> np.ndarray | None:
+        """At its start. Unless the filter knows better, it is linearised about the aid's."""
+        self._widen_velocity(length(miss))
+        if held or length(miss) > FASTEST_START:
+            return None
+        return np.asarray(self._clones.velocity_effect(self._clones.stamps[-1], point.stamp) @ miss)
+
     def _widen_velocity(self, speed: float) -> None:
         """A garbled reading's speed would leave the covariance no digits for the rest."""
         stamps, speed = self._clones.stamps, min(speed, FASTEST_START)

@@ -86,12 +86,15 @@ class Clones:
         """Widen the velocity and the attitude by these sigmas, as of `span` ago."""
         tilt = min(0.03 * speed, 0.3) if tilt is None else tilt  # As if it took 3 s to get so.
         self._state.settle()
-        covariance = self._state.covariance
-        # A wrong velocity has been moving the clones too, each for as long as it had.
-        effect = np.zeros((len(covariance), 3))
+        effect = self.velocity_effect(now, now - span)
+        self._state.covariance += effect @ effect.T * speed**2
+        widen(self._state.covariance, ATTITUDE, tilt**2)
+
+    def velocity_effect(self, now: int, since: int) -> np.ndarray:
+        """Of a wrong velocity on all the states. It has been moving the clones too."""
+        effect = np.zeros((len(self._state.mean), 3))
         effect[VELOCITY : VELOCITY + 3] = np.eye(3)
         clones = [(clone_position(self.slot(stamp)), stamp) for stamp in self.stamps]
         for first, stamp in [(POSITION, now), *clones]:
-            effect[first : first + 3] = np.eye(3) * (stamp - now + span) / SECOND
-        covariance += effect @ effect.T * speed**2
-        widen(covariance, ATTITUDE, tilt**2)
+            effect[first : first + 3] = np.eye(3) * (stamp - since) / SECOND
+        return effect

@@ -398,8 +398,8 @@ class Ekf:
         return resting
 
     def _adopt(self) -> None:
-        if self._waiting:
-            self._adoption.level()
+        if self._sources and not self.held:
+            self._adoption.level(self._waiting)
         if any(self.stamp - aid.watch.since > SETTLED for aid in self.aids_in_use):
             self._taught_at = self.stamp
             self._adoption.anchor()

@@ -20,7 +20,9 @@ class HeadingSearch:
     """Horizontal positions are complex numbers, so that a turn is a factor."""
 
     def __init__(self) -> None:
-        self._rows: deque[tuple[int, complex, complex]] = deque(maxlen=FIXES)
+        self._rows: deque[tuple[int, np.ndarray, np.ndarray]] = deque(maxlen=FIXES)
+        self._batch: list[tuple[int, np.ndarray, np.ndarray]] = []  # A row is their mean.
+        self._closed_at = 0
         self.angle, self.variance = 0.0, np.inf  # From the filter's world to the fixes' frame.
         self.noise = NOISES[-1]
         self.drift = 0.0  # The variance by which the angle has changed since those fixes.
@@ -29,13 +31,24 @@ class HeadingSearch:
     def found(self) -> bool:
         return bool(self.variance < FOUND**2)
 
+    def velocity_miss(self, rotation_world_map: np.ndarray) -> np.ndarray:
+        """The fixes' less the filter's, over the last second or so."""
+        (start, first, own_first), (end, last, own_last) = self._rows[-3], self._rows[-1]
+        apart = rotation_world_map @ (last - first) - (own_last - own_first)
+        return np.asarray(apart * SECOND / (end - start))
+
     def observe(self, stamp: int, fix: np.ndarray, own: np.ndarray, state: EkfState) -> None:
-        if self._rows and stamp - self._rows[-1][0] < SPACING:
+        self._batch.append((stamp, fix, own))
+        if stamp - self._closed_at < SPACING:
             return
-        self._rows.append((stamp, complex(*fix[:2]), complex(*own[:2])))
+        stamps, fixes, owns = map(np.array, zip(*self._batch, strict=True))
+        count, middle = len(stamps), stamp + round(np.mean(stamps - stamp))
+        self._rows.append((middle, fixes.mean(axis=0), owns.mean(axis=0)))
+        self._batch, self._closed_at = [], stamp
         if len(self._rows) < FEWEST:
             return
         stamps, fixes, owns = (np.subtract(x[:-1], x[-1]) for x in zip(*self._rows, strict=True))
+        fixes, owns = fixes[:, :2] @ [1, 1j], owns[:, :2] @ [1, 1j]
         ages = -stamps / SECOND
         younger, older = np.minimum.outer(ages, ages), np.maximum.outer(ages, ages)
         own_speed, force, tipping, turning = _variances(state)
@@ -48,7 +61,7 @@ class HeadingSearch:
         fits = []
         for noise, speed in product(NOISES, (own_speed, ANY_SPEED**2)):
             covariance = own_errors + speed * np.outer(ages, ages)
-            covariance += noise**2 * (np.eye(len(ages)) + 1.0 + younger)
+            covariance += noise**2 * (np.eye(len(ages)) + 1.0 + younger) / count
             pair = np.column_stack([fixes, owns])
             products = pair.conj().T @ np.linalg.solve(covariance, pair)
             agreement = products[1, 0]

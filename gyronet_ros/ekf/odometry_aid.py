@@ -80,9 +80,9 @@ class OdometryAid(Aid):
             self._expect_calibration(reading)
         self._steps += 1
         if self._steps == 1 and now.alone:  # The filter may have started at speed.
-            self._widen_velocity(length(miss) / period)
+            error = self._take_velocity(miss / period, point, now.held)
             self._anchor(reading, point)
-            return None
+            return error
         if chi_square(miss, self._spread(period, length(along_world))) > GATE:
             self._reject(reading, miss)
             if not self.watch.fault:

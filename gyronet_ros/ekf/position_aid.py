@@ -5,7 +5,7 @@ import numpy as np
 from gyronet_ros.ekf.aid import GATE, Aid, Circumstances, Point
 from gyronet_ros.ekf.heading_search import HeadingSearch
 from gyronet_ros.ekf.reading import Reading
-from gyronet_ros.imu.kalman import VELOCITY, chi_square, forget
+from gyronet_ros.imu.kalman import chi_square, forget
 from gyronet_ros.imu.rotations import exp, length
 from gyronet_ros.imu.samples import SECOND
 
@@ -58,8 +58,7 @@ class PositionAid(Aid):
             noises = (np.minimum(each, found) for each in (self.noise.jitter, self.noise.drift))
             self._follow_motion(step, period, *noises)
         if not self.oriented:
-            self._seek_heading(reading, point, now.alone)
-            return None
+            return self._seek_heading(reading, point, now)
         assert self.anchored
         state, rotation = self._state, self._state.rotations[1 + self.slot]
         if self._last:
@@ -107,15 +106,18 @@ class PositionAid(Aid):
             speed = length(reading.values - first.values) * SECOND / (reading.stamp - first.stamp)
             self.speed = speed, self._factor * SPEED_SIGMA**2
 
-    def _seek_heading(self, reading: Reading, point: Point, alone: bool) -> None:
+    def _seek_heading(
+        self, reading: Reading, point: Point, now: Circumstances
+    ) -> np.ndarray | None:
         state = self._state
         search = self.search = self.search or HeadingSearch()
         search.observe(reading.stamp, reading.values, point.position, state)
         if self.fused_at is not None and not search.found:
-            return
+            return None
         rotation = state.rotations[1 + self.slot] = exp(np.array([0.0, 0.0, -search.angle]))
-        if search.found and alone:
-            self._widen_velocity(length(rotation @ self.velocity - state.part(VELOCITY)))
+        error = None
+        if search.found and now.alone:
+            error = self._take_velocity(search.velocity_miss(rotation), point, now.held)
         state.part(self._at)[:] = point.position
         forget(state.covariance, self._at - 1, 4, 0.0)
         noise = np.r_[
@@ -127,3 +129,4 @@ class PositionAid(Aid):
             self.oriented, self.search = True, None
             self.noise.restart()
             self.watch.take(reading.stamp)
+        return error

@@ -23,6 +23,7 @@ FORCE_FLOOR, SPEED_FLOOR = 0.03, 0.5  # m/s^2 and m/s
 KNOWN_SPEED = 0.7  # m/s, 1 sigma
 CONFIRMING = 0.6  # of the speed that the tracker hasn't felt
 SUSPICION, CERTAINTY = 0.75, 1.5  # times the tracker's sigma, held all the while
+LAPSE = 3.0  # s for which it may well be off by another sigma
 CASTING_VOTE, DOUBT = 1.5, 2.0  # sigmas of an aid's pull: to convict it, and to clear it
 PULLED_SHARE = 0.2  # of a runaway's speed shows in that pull, by the time that it is disputed.
 
@@ -41,6 +42,7 @@ class SecondOpinion:
         # The way that the tracker hasn't felt: of this aid, and of earlier ones.
         self._unfelt_way, self._earlier_way = np.zeros((2, 3))
         self.suspect_way: np.ndarray | None = None  # In m, in the world frame.
+        self._known = False  # The filter's velocity.
         self._restart()
 
     @property
@@ -64,8 +66,8 @@ class SecondOpinion:
         """After each of its blocks."""
         self._disputed = self._dispute.is_open(stamp)
         # The speed that an aid first shows is not gained, and two aids check each other.
-        known = self._state.block(VELOCITY).trace() < KNOWN_SPEED**2
-        if len(aids) == 1 and known:
+        was_known, self._known = self._known, self._state.block(VELOCITY).trace() < KNOWN_SPEED**2
+        if len(aids) == 1 and was_known and self._known:
             self._compare(tracker, aids[0], stamp)
         else:
             self._restart()
@@ -103,7 +105,8 @@ class SecondOpinion:
         beyond, *others = (self._gains @ self._gains[0]).tolist()
         unfelt = min(beyond, min(others) / CONFIRMING) / math.sqrt(beyond + 1e-9)
         self._suspected = unfelt > SUSPICION * self._sigma + SPEED_FLOOR
-        if unfelt > CERTAINTY * self._sigma + SPEED_FLOOR or (self._suspected and self._disputed):
+        certain = unfelt > CERTAINTY * self._sigma + LAPSE * sigma + SPEED_FLOOR
+        if certain or (self._suspected and self._disputed):
             aid.watch.convict(stamp)
         elif self._suspected:
             self._unfelt_way += BLOCK * self._gains[0]

@@ -18,6 +18,7 @@ INDEPENDENT = 2.0  # s between two errors that are
 MEMORY = 300.0  # s
 STEADY = 0.3  # of the mean displacement's square, which is added to the covariance
 FLOOR, CLIMB_FLOOR = 0.04, 0.2  # m, 1 sigma
+DIRECTION = 0.012  # rad: a heading that was wrong all along shows in no error.
 # It predicts well if, but for its worst direction, it errs by less than this share of a
 # displacement, or these m.
 WELL, CLOSE = 0.5, 0.7
@@ -67,9 +68,8 @@ class VehicleLaw:
         self._slopes = centred[INPUTS:, :INPUTS] @ self._inverse
         self._slopes[:, 0] = steady - self._slopes @ self._centre
         # A speed that merely was steady is no law.
-        self._covariance = (
-            squares[:3, :3] + STEADY * np.outer(steady, steady) + FLOOR**2 * np.eye(3)
-        )
+        self._covariance = squares[:3, :3] + STEADY * np.outer(steady, steady)
+        self._covariance += (FLOOR**2 + DIRECTION**2 * steady @ steady) * np.eye(3)
         self._climb = squares[3, 3] + CLIMB_FLOOR**2
         size = self.moments[INPUTS:, INPUTS:].trace() / max(self.seconds, 1e-9)
         self.predicts_well = bool(

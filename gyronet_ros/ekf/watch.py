@@ -47,13 +47,11 @@ class Watch:
         self.bent = np.zeros(3)  # m/s^2 that it has added to the filter's acceleration.
         self._outliers, self._miss, self._floor = 0.0, np.zeros(3), PULL_FLOOR
         self.top_speed = math.inf  # m/s that the IMU leaves room for, at the aid's own point
-        # While it is aside: its greatest lead and its speed then, in m/s, and when that was.
-        self._lead, self._speed, self._gained_at = 0.0, 0.0, 0
+        self._lead, self._gained_at = 0.0, 0  # While it is aside: its greatest, in m/s, and when.
 
     def set_aside(self, fault: Fault, stamp: int) -> None:
         self.fault, self.since = fault, stamp
         self._lead, self._gained_at = 3 * min(self._floor, PULL_FLOOR), stamp - PROBATION
-        self._speed = 0.0
 
     def convict(self, stamp: int, calm_at: int | None = None) -> None:
         """Of a runaway that began after `calm_at`, or at an unknown time."""
@@ -76,14 +74,9 @@ class Watch:
         lead = length(its - own)
         # So soon after its start, a runaway could hide in the filter's own uncertainty.
         waited = (stamp - max(self.since, self._gained_at)) / SECOND
-        # It must gain speed itself: a filter that nothing holds drifts away from any aid.
-        gained = min(lead - self._lead, length(its) - self._speed)
-        if (
-            self.fault is Fault.RUNAWAY
-            and length(its) > length(own)
-            and gained > SLOWEST_RUNAWAY * waited
-        ):
-            self._lead, self._speed, self._gained_at = lead, length(its), stamp
+        gaining = lead > self._lead + SLOWEST_RUNAWAY * waited
+        if self.fault is Fault.RUNAWAY and length(its) > length(own) and gaining:
+            self._lead, self._gained_at = lead, stamp
         fits = chi_square(miss, spread + (PATIENCE * waited) ** 2 * np.eye(3)) < AGREEMENT
         possible = length(own + miss) < self.top_speed + UNFELT
         return fits and possible and stamp - self._gained_at >= PROBATION
