@@ -5,11 +5,12 @@ from functools import cache
 import aided
 import numpy as np
 import pytest
+from support import stream
 from test_public_data import aim_at, load, split
 
 from gyronet_ros.ekf.geodesy import LocalPlane
 from gyronet_ros.ekf.odometer import Odometer
-from gyronet_ros.ekf.reading import AidSource, RecordedAid
+from gyronet_ros.ekf.reading import AidSource, Kind, Reading, RecordedAid
 from gyronet_ros.evaluation import outages
 from gyronet_ros.models.displacement import load_displacement_model
 from gyronet_ros.models.gyro import load_gyro_model
@@ -69,6 +70,40 @@ def test_wheeled_carries_a_car_on_after_10_s_of_an_aid(data):
     drives = map(load, find_recordings(["kitti/2011_09_30*"], data))
     errors = [segment_errors(each, load_rolling_network("wheeled")) for each in drives]
     aim_at(1.8, np.concatenate(errors).mean(), 2.6)
+
+
+@pytest.mark.parametrize(("every", "kind"), [(1, Kind.POSE), (20, Kind.POSE), (4, Kind.POSITION)])
+@pytest.mark.parametrize("model", [None, "wheeled"])
+def test_an_aid_is_followed_from_a_start_in_a_bend_at_17_m_s(data, every, kind, model):
+    (drive,) = map(load, find_recordings(["kitti/2011_09_26_drive_0028*"], data))
+    drive, size = drive[250:2450], 7 if kind is Kind.POSE else 3
+    poses = outages.reference_aid(drive).readings[::every]
+    aid = RecordedAid(AidSource(""), [Reading(x.stamp, kind, x.values[:size]) for x in poses])
+    odometer = Odometer(None, None, aids=[aid], rolling=model and load_rolling_network(model))
+    used = [bool(odometer.ekf.aids_in_use) for _ in odometer.run(stream(drive.imu))]
+    assert all(used[-500:])
+    assert not odometer.ekf.aiding.channels[0].counts["set aside"]
+    speed = np.linalg.norm(poses[-1].values[:3] - poses[-2].values[:3]) * 20 / every
+    assert np.linalg.norm(odometer.ekf.odometry()[43:46]) == pytest.approx(speed, rel=0.1)
+
+
+@pytest.mark.parametrize("every", [1, 20])
+def test_a_raw_gyro_and_a_start_in_flight_need_no_model(data, every):
+    (flight,) = map(load, find_recordings(["euroc/MH_03*"], data))
+    flight = flight[12000:17000]
+    result = aided.run(flight.imu, outages.reference_aid(flight).readings[::every])
+    end = result.seconds[-1]
+    assert set(result.modes[result.index(end - 18) :]) == {"aided"}
+    assert result.error(flight, end - 10, end - 1) < 0.3
+
+
+def test_an_indoor_robot_with_no_model_is_not_taken_for_parked_in_an_outage(data):
+    robot = load(find_recordings(["fetch_robot/*"], data)[0])[:5000]
+    aid = outages.reference_aid(robot)
+    result = outages.evaluate_outages(robot, Odometer(None, None, aids=[aid]))
+    errors, at = outages.pooled([result]), outages.LENGTHS.index(10)
+    assert errors[outages.BRIDGED][at] < errors[outages.COASTING][at]
+    assert np.nanmean(result.inside) >= 0.95
 
 
 @pytest.mark.parametrize(("model", "direction"), [("euroc", (0.8, 0, 0)), (None, (0, 0.8, 0))])

@@ -80,4 +80,4 @@ def test_a_gap_is_bridged_by_the_tilt_if_it_rocks_and_by_the_rate_if_it_spins(ro
     for accepted in stream(recording.imu[(TIMES[:1152] <= 10) | (TIMES[:1152] >= 11.5)]):
         tracker.update(accepted)
     up = recording.truth.rotations[-1].as_matrix()[2]
-    assert np.degrees(np.arccos(up @ tracker.rotation_level_imu[2])) < 2.5  # Either alone: 9, 43.
+    assert np.degrees(np.arccos(up @ tracker.rotation_level_imu[2])) < 2.5

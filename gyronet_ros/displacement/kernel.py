@@ -24,10 +24,8 @@ class CompiledResNet:
 
     def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
         self._mean, self._scale = weights["input_mean"], weights["input_scale"]
-        self._weights, self._has_law = (
-            weights,
-            any(weights[name].any() for name in ("linear_slopes", "linear_arms", "linear_offsets")),
-        )
+        law = (weights[name] for name in ("linear_slopes", "linear_arms", "linear_offsets"))
+        self._weights, self._has_law = weights, any(each.any() for each in law)
         layers = [_folded(weights, "stem")]
         for block in range(2 * GROUPS):
             parts = ("first", "shortcut", "second") if _halves(block) else ("first", "second")

@@ -49,8 +49,13 @@ class DisplacementUpdate:
             state.offset,
             offset,
         )
-        start = clones.rotation(stamp - window)  # These two are in the world frame.
-        self.miss, self.covariance = start @ (predicted - vector), start @ covariance @ start.T
+        self._start, self._covariance = clones.rotation(stamp - window), covariance
+        self.miss = self._start @ (predicted - vector)  # In the world frame.
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """Of the displacement, in the world frame."""
+        return np.asarray(self._start @ self._covariance @ self._start.T)
 
     def fused(self) -> np.ndarray:
         """The state's error."""

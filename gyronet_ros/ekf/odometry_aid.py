@@ -8,16 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from transforms3d.quaternions import quat2mat
 
-from gyronet_ros.ekf.aid import (
-    CURVATURE,
-    GATE,
-    SCALE,
-    TURN,
-    TURN_SCALE,
-    Aid,
-    Circumstances,
-    Point,
-)
+from gyronet_ros.ekf.aid import CURVATURE, GATE, SCALE, TURN, TURN_SCALE, Aid, Circumstances, Point
 from gyronet_ros.ekf.reading import Kind, Reading
 from gyronet_ros.ekf.rolling_update import LAG
 from gyronet_ros.ekf.watch import UNFELT

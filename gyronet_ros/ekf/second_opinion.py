@@ -37,7 +37,7 @@ class SecondOpinion:
     _rotation: np.ndarray
 
     def __init__(self, state: EkfState) -> None:
-        self._state, self._dispute, self._disputed = state, Dispute(), False
+        self._state, self._dispute = state, Dispute()
         self._unfelt = False  # Whether the IMU may not have felt what is disputed.
         # The way that the tracker hasn't felt: of this aid, and of earlier ones.
         self._unfelt_way, self._earlier_way = np.zeros((2, 3))
@@ -45,9 +45,8 @@ class SecondOpinion:
         self._known = False  # The filter's velocity.
         self._restart()
 
-    @property
-    def warning(self) -> str:
-        if self._disputed:
+    def warning(self, now: int) -> str:
+        if self._dispute.is_open(now):
             return "the displacements disagree with the aid, which is followed"
         return (
             "the aid keeps gaining speed that the IMU hasn't felt, and is followed"
@@ -64,7 +63,6 @@ class SecondOpinion:
 
     def hear_tracker(self, tracker: AttitudeTracker, aids: Sequence[Aid], stamp: int) -> None:
         """After each of its blocks."""
-        self._disputed = self._dispute.is_open(stamp)
         # The speed that an aid first shows is not gained, and two aids check each other.
         was_known, self._known = self._known, self._state.block(VELOCITY).trace() < KNOWN_SPEED**2
         if len(aids) == 1 and was_known and self._known:
@@ -79,8 +77,7 @@ class SecondOpinion:
     ) -> None:
         dispute, was_open = self._dispute, self._dispute.is_open(stamp)
         dispute.follow(stamp, update.miss, update.covariance, window)
-        self._disputed = dispute.is_open(stamp)
-        if len(aids) > 1 or not self._disputed:
+        if len(aids) > 1 or not dispute.is_open(stamp):
             self._unfelt = False
             return
         # The IMU has the casting vote. If it felt what the aid says, as on a train, that stays.
@@ -106,7 +103,7 @@ class SecondOpinion:
         unfelt = min(beyond, min(others) / CONFIRMING) / math.sqrt(beyond + 1e-9)
         self._suspected = unfelt > SUSPICION * self._sigma + SPEED_FLOOR
         certain = unfelt > CERTAINTY * self._sigma + LAPSE * sigma + SPEED_FLOOR
-        if certain or (self._suspected and self._disputed):
+        if certain or (self._suspected and self._dispute.is_open(stamp)):
             aid.watch.convict(stamp)
         elif self._suspected:
             self._unfelt_way += BLOCK * self._gains[0]

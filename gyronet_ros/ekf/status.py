@@ -54,7 +54,7 @@ def aid_problems(ekf: Ekf) -> list[str]:
         for channel in ekf.aiding.channels
         if (problem := _problem(ekf, channel))
     ]
-    if ekf.aids_in_use and (warning := ekf.second_opinion.warning):
+    if ekf.aids_in_use and (warning := ekf.second_opinion.warning(ekf.stamp)):
         problems.append(warning)
     return problems
 
