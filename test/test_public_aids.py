@@ -106,7 +106,10 @@ def test_an_indoor_robot_with_no_model_is_not_taken_for_parked_in_an_outage(data
     assert np.nanmean(result.inside) >= 0.95
 
 
-@pytest.mark.parametrize(("model", "direction"), [("euroc", (0.8, 0, 0)), (None, (0, 0.8, 0))])
+@pytest.mark.parametrize(
+    ("model", "direction"),
+    [pytest.param("euroc", (0.8, 0, 0), marks=pytest.mark.slow), (None, (0, 0.8, 0))],
+)
 def test_a_runaway_is_set_aside_within_4_s(data, model, direction):
     for recording, readings in flights(data):
         start = aided.seconds(readings[0]) + 20

@@ -83,6 +83,7 @@ def test_a_healthy_car_at_speed_in_long_curves_has_no_wrong_axis(data):
     assert not guard.faults
 
 
+@pytest.mark.slow
 def test_ten_minutes_of_rest_before_a_flight_do_little_harm(data):
     recording, model = load(str(data / "euroc/V2_02_medium")), load_gyro_model("euroc")
     waited = in_a_row(*[recording.imu[:400]] * 300, recording.imu)
@@ -255,6 +256,7 @@ def test_a_drones_imu_may_have_its_axes_swapped(data, vector):
     assert scores[1]["rte5"] == pytest.approx(scores[0]["rte5"], rel=0.1)
 
 
+@pytest.mark.slow
 def test_the_alignment_agrees_with_an_independent_measurement(data):
     with (data / "oxiod/measured_alignment.csv").open() as file:
         rows = list(csv.DictReader(file))[::5]

@@ -81,7 +81,7 @@ class Adoption:
         _at_least(state.block(ACCEL_BIAS), tracker.accel_error[1].diagonal())
         self._doubt_gyro_bias()
 
-    def level(self, unchecked: bool) -> None:
+    def level(self, unchecked: bool, seeking_heading: bool) -> None:
         """A filter that nothing holds drifts too far to be linearised. So it takes the tracker's
         tilt once that is the surer one, or all along if it has been `unchecked` from the start."""
         state, tracker = self._state, self._tracker
@@ -90,13 +90,18 @@ class Adoption:
             return
         state.settle()
         rotation = state.rotations[0]
-        # Only as far as needed: the tracker's takes in accelerations, which show a GNSS' heading.
+        # The tracker's tilt takes in the slow accelerations that show a GNSS' heading.
         apart = log(levelled(rotation @ tracker.rotation_level_imu[2]))
-        rotation[:] = exp(apart * max(1.0 - INITIAL_TILT / (length(apart) + 1e-9), 0.0)) @ rotation
+        kept = min(INITIAL_TILT * seeking_heading / (length(apart) + 1e-9), 1.0)
+        rotation[:] = exp(apart * (1.0 - kept)) @ rotation
         for axis in (ATTITUDE, ATTITUDE + 1):
             if (variance := state.covariance[axis, axis]) > 1.01 * limit:
                 noise = limit * variance / (variance - limit)
                 observe_state(state.covariance, np.zeros(len(state.mean)), axis, 0.0, noise)
+        if unchecked and not seeking_heading:  # The tilt's error owes nothing to the EKF's bias.
+            own = state.block(GYRO_BIAS).copy()
+            forget(state.covariance, GYRO_BIAS, 3, 0.0)
+            state.block(GYRO_BIAS)[:] = own
         if unchecked:
             self._doubt_gyro_bias()
 

@@ -377,9 +377,9 @@ class Ekf:
         """A smooth cruise is as quiet as a rest, so the filter and the network must agree."""
         state, tracker, standstill = self.state, self.tracker, self._standstill
         window, error = tracker.window, np.zeros(len(state.mean))
-        standstill.follow(state, window)
-        still = tracker.at_rest and self.stamp - self._moving_at > LATENESS
-        still &= bool(self.aids_in_use) or not self._ride.is_cruise(tracker.shaking)
+        humming = not self.aids_in_use and self._ride.is_cruise(tracker.shaking)
+        standstill.follow(state, window, humming)
+        still = tracker.at_rest and not humming and self.stamp - self._moving_at > LATENESS
         resting = still and standstill.allows_rest(state, window)
         unturned = tracker.at_rest and standstill.smooth and not self.aiding.moving(self.stamp)
         if resting or unturned:
@@ -399,7 +399,7 @@ class Ekf:
 
     def _adopt(self) -> None:
         if self._sources and not self.held:
-            self._adoption.level(self._waiting)
+            self._adoption.level(self._waiting, bool(self.aiding.unused_positions(self.stamp)))
         if any(self.stamp - aid.watch.since > SETTLED for aid in self.aids_in_use):
             self._taught_at = self.stamp
             self._adoption.anchor()

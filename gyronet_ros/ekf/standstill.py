@@ -51,9 +51,10 @@ class Standstill:
             return ""
         return "moving too smoothly for the displacement model: the speed is the IMU's alone"
 
-    def follow(self, state: EkfState, window: Window) -> None:
+    def follow(self, state: EkfState, window: Window, humming: bool) -> None:
+        """A vehicle that is `humming` along is known not to glide."""
         velocity = state.part(VELOCITY)
-        self.smooth &= window.tilt_jitter < SMOOTH and self._pushed < LONGEST_PUSH
+        self.smooth &= window.tilt_jitter < SMOOTH and self._pushed < LONGEST_PUSH and not humming
         starting = self.smooth and not self.gliding and window.quiet
         self.inertial = self.gliding or (starting and not self._is_steady(state, window))
         self._glided = self._glided + UPDATE_PERIOD / SECOND if self.gliding else 0.0
