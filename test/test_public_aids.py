@@ -69,7 +69,7 @@ def test_wheeled_carries_a_car_on_after_10_s_of_an_aid(data):
 
     drives = map(load, find_recordings(["kitti/2011_09_30*"], data))
     errors = [segment_errors(each, load_rolling_network("wheeled")) for each in drives]
-    aim_at(1.8, np.concatenate(errors).mean(), 2.6)
+    aim_at(1.8, np.concatenate(errors).mean(), 1.9)
 
 
 @pytest.mark.parametrize(("every", "kind"), [(1, Kind.POSE), (20, Kind.POSE), (4, Kind.POSITION)])
