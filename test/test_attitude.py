@@ -208,6 +208,16 @@ def test_an_uncalibrated_accelerometer_is_learned(attitude, scale, bias):
     assert not result.beyond[-1500:].any()
 
 
+@pytest.mark.parametrize("bias", [(0.9, -0.5, 0.4), (0.0, 1.1, 0.0)])
+def test_a_level_bias_is_inside_the_sigma_until_turns_show_it(attitude, bias):
+    times = np.arange(6000) / 100
+    robot = moving(np.outer(0.8 * np.sin(0.3 * np.clip(times - 20, 0, None)), [0, 0, 1]))
+    result = attitude(robot, robot.imu.samples + np.r_[0, 0, 0, bias])
+    assert not result.beyond.any()
+    assert result.tilt[1900] > 5
+    assert max(result.tilt[-1], result.tilt_sigma[-1]) < 1.5
+
+
 @pytest.mark.parametrize("factor", [0.5, 0.68, 2.0, 3.28])
 def test_a_wrong_range_is_named(attitude, inspect, factor):
     result = attitude(TUMBLING, TUMBLING.imu.samples * np.repeat([1, factor], 3))

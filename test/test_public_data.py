@@ -83,6 +83,13 @@ def test_a_healthy_car_at_speed_in_long_curves_has_no_wrong_axis(data):
     assert not guard.faults
 
 
+def test_a_walk_in_circles_with_a_drifting_phone_stays_within_its_sigma(data):
+    (walk,) = map(load, find_recordings(["oxiod/handheld/data1/syn/imu4.csv"], data))
+    scores = gyro.evaluate_gyro(walk, None).scores[suite.OURS]
+    assert scores["aoe"] > 90
+    assert scores["confidently_wrong"] < 5
+
+
 @pytest.mark.slow
 def test_ten_minutes_of_rest_before_a_flight_do_little_harm(data):
     recording, model = load(str(data / "euroc/V2_02_medium")), load_gyro_model("euroc")

@@ -45,12 +45,13 @@ def orientation(
     rotation: np.ndarray,
     estimate: np.ndarray,
     spread: np.ndarray,
+    least_tilt: float,
     sample: np.ndarray,
     pending: np.ndarray,
     seconds: float,
     delay: float,
 ) -> None:
-    """Fills `both` with it and its covariance."""
+    """Fills `both` with it and its covariance. `least_tilt` is a variance."""
     rate, left = np.empty(3), _left_of(pending, seconds)
     correct_rate(rate, sample, estimate)
     heading = exp(np.array((0.0, 0.0, estimate[2] - left * pending[2])))
@@ -59,6 +60,8 @@ def orientation(
     for row in range(3):
         for column in range(3):
             covariance[row, column] = spread[row, column] + left**2 * pending[row] * pending[column]
+    for axis in range(2):
+        covariance[axis, axis] = max(covariance[axis, axis], least_tilt)
     widen(covariance, 0, TILT_FLOOR**2 + (TIMING_SIGMA * length(rate)) ** 2)
     place(both[1], 0, 0, product(heading, product(heading, covariance).T.copy()))
     add(rate, rate, delay - 1.0)

@@ -20,7 +20,7 @@ ANY_BIAS, ANY_TURN = 0.15, 0.1  # rad/s, 1 sigma
 GYRO_BIASES = {3e-4: 6.0, 0.006: 1.0, 0.025: 1.0, 0.08: 2.0}  # rad/s
 GYRO_SCALES = {(0.003, 0.003): 1.0, (0.02, 0.01): 1.0, (0.06, 0.02): 0.5}  # and misalignments
 # While a platform stays upright, no motion shows a gyro's scale, about any axis.
-UPRIGHT_SCALE, UNSEEN_SCALE = 0.018, 3e-4
+UPRIGHT_SCALE, UNSEEN_SCALE = 0.022, 3e-4
 UPRIGHT_MISALIGNMENT = 0.005  # rad: nor does it show the gyro's grade, so one prior serves all.
 ACCELEROMETERS = {(0.03, 0.003): 1.0, (0.25, 0.02): 1.0, (0.8, 0.05): 0.1}  # m/s^2, and the scale
 TURNING_ODDS = 0.01  # That what looks like the first rest is a steady turn.

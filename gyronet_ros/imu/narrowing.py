@@ -1,5 +1,6 @@
 """From the tracker's filter to its estimate: which grades apply, and what they come to."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, THRUST
 
 UPRIGHT, UP_MEMORY = 0.99, 20.0  # The length of up's mean in the IMU's frame, over this many s.
 MULTIROTOR = 0.3  # of THRUST
+COVERED = 1.4  # sigmas of the widest accelerometer's bias: 1.1 m/s^2
 
 
 class Narrowed(NamedTuple):
@@ -19,6 +21,7 @@ class Narrowed(NamedTuple):
     spread: np.ndarray
     model_free: np.ndarray  # The estimate without a model's guess at the bias.
     turning: float  # The probability that the rests have been steady turns.
+    least_tilt: float  # The variance for a level bias that no turn has ruled out yet.
 
 
 class Narrowing:
@@ -26,6 +29,7 @@ class Narrowing:
         """Both are a model's."""
         self._any_accelerometer = grades.accelerometer_grades()
         self._accelerometer = grades.accelerometer_grades(sensors.accel_bias if sensors else None)
+        self._knows_bias = bool(sensors and sensors.accel_bias is not None)
         self._any_matrix, self._upright = grades.matrix_grades(), grades.upright_grades()
         self._matrix = grades.matrix_grades(sensors) if sensors else None
         self._any_bias = grades.bias_grades()
@@ -65,7 +69,9 @@ class Narrowing:
             self.model_fit = grades.model_fit(self.model_fit, chances)
         else:
             model_free[:] = estimate
-        return Narrowed(estimate, spread, model_free, sum(chances[grades.TURNING]))
+        trusted = self._knows_bias and not foreign
+        least_tilt = 0.0 if trusted else _covering(mean, covariance, estimate)
+        return Narrowed(estimate, spread, model_free, sum(chances[grades.TURNING]), least_tilt)
 
     def _matrix_grades(self, shows: bool) -> grades.Grades:
         if self._matrix and self.model_fit is not ModelFit.ANOTHER_IMU:
@@ -76,3 +82,9 @@ class Narrowing:
             return self._any_matrix
         grades.stand_upright(self._upright.sigmas, self._usual_up)
         return self._upright
+
+
+def _covering(mean: np.ndarray, covariance: np.ndarray, estimate: np.ndarray) -> float:
+    """A mixture's 3 sigma miss its rare grades. This variance's reach the widest one's tilt."""
+    apart = math.hypot(mean[0] - estimate[0], mean[1] - estimate[1])
+    return ((apart + COVERED * math.sqrt(max(covariance[0, 0], covariance[1, 1]))) / 3) ** 2

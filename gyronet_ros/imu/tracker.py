@@ -159,6 +159,7 @@ class AttitudeTracker:
             self.rotation_level_imu,
             self._estimate,
             self._spread,
+            self._least_tilt,
             self._sample,
             self._pending,
             (self._stamp - self._eased_at) / SECOND,
@@ -315,7 +316,7 @@ class AttitudeTracker:
 
     def _narrow(self) -> None:
         narrowed = self._narrowing.narrow(self._mean, self._covariance)
-        self._estimate, self._spread, self._model_free, turning = narrowed
+        self._estimate, self._spread, self._model_free, turning, self._least_tilt = narrowed
         self._spread[HEADING, HEADING] = self._fading.heading_variance(self._spread)
         for axis in (ATTITUDE, ATTITUDE + 1):
             self._spread[axis, axis] += self._moving_start.tilt_variance + self._motion.slip
