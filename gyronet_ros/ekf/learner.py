@@ -87,6 +87,9 @@ class Learner:
             return None
         middle = clones.rotation(end - window // 2)
         vector, covariance = (earlier if checks else self.law).predict(inputs, middle[2])
+        if not ekf.aids_in_use:
+            way = ekf.state.displacement(clones.slot(end - window), clones.slot(end))[0]
+            covariance = covariance * self.law.outrun(length(way))
         turn = clones.rotation(end - window).T @ middle
         return Displacement(end, turn @ vector, turn @ covariance @ turn.T, np.eye(3))
 

@@ -46,6 +46,7 @@ LEAN_WALK, UP_MEMORY = 1e-4, 30.0  # rad/sqrt(s); s
 # The sigmas of sideslip and lift: times the network's, as slips last; a share of the speed; m/s.
 SLIP_INFLATION, SLIP_SHARES, SLIP_FLOORS = 2.0, (0.002, 0.1), (0.04, 0.03)
 FAST = 2.0  # m/s, above which it is the angle of slip that errs
+MISLED = 2.0  # s for which a gyro's bias that has since been corrected may have bent the lean
 SETTLING = 30.0  # s for which the first errors of tilt and lean outweigh any shaking
 # The speed's walk: times the network's; a share of the speed; of a sudden push; m/s/sqrt(s).
 CHANGE_INFLATION, CHANGE_SHARE, PUSH_SHARE, CHANGE_FLOOR = 2.0, 0.1, 0.7, 0.02
@@ -87,6 +88,7 @@ class RollingUpdate:
         self.rows = slice(state.rolling, state.rolling + ROLLING_STATES)
         self.age, self.sign = STEP, 1.0  # The sign of the last speed that was sure.
         self.stops = Stops(STEP)
+        self._bias = state.part(GYRO_BIAS).copy()
         self.pushes = np.zeros(2)  # The acceleration ahead: over a moment, and over seconds.
 
     @property
@@ -115,6 +117,8 @@ class RollingUpdate:
         state.settle()
         rotation, covariance, own = state.rotations[0], state.covariance, state.mean[self.rows]
         self.age += STEP
+        before, self._bias = self._bias, state.part(GYRO_BIAS).copy()
+        covariance[first + LEAN, first + LEAN] += (MISLED * length(self._bias - before)) ** 2
         _follow_up(self.axes, own, rotation, STEP / min(self.age, UP_MEMORY))
         rate = _follow_sample(self.axes, self.pushes, now.sample, rotation, state.mean)
         leak = -rate[2] * STEP * rotation

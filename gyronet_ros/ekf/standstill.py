@@ -72,7 +72,9 @@ class Standstill:
             return slowed and self._may_be_zero(state) and self._is_steady(state, window)
         if length(velocity[:2]) > REST_SPEED or not self._may_be_zero(state):
             return False
-        return not self.smooth or self._is_steady(state, window)
+        # Even braking is quiet too. A wrong tilt can't feign it for long: the speed would reverse.
+        braking = velocity @ state.acceleration(window.mean[3:]) < 0.0
+        return not (self.smooth or braking) or self._is_steady(state, window)
 
     def observe_rest(self, state: EkfState, error: np.ndarray) -> None:
         """In the IMU's frame, where a velocity of zero says nothing about the heading."""

@@ -18,6 +18,8 @@ INDEPENDENT = 2.0  # s between two errors that are
 MEMORY = 300.0  # s
 STEADY = 0.3  # of the mean displacement's square, which is added to the covariance
 FLOOR, CLIMB_FLOOR = 0.04, 0.2  # m, 1 sigma
+FAMILIAR = 2.0  # times the RMS displacement so far
+SLOPE = 0.05  # 1 sigma, of the way ahead, however level it has been so far
 DIRECTION = 0.012  # rad: a heading that was wrong all along shows in no error.
 # It predicts well if, but for its worst direction, it errs by less than this share of a
 # displacement, or these m.
@@ -71,7 +73,7 @@ class VehicleLaw:
         self._covariance = squares[:3, :3] + STEADY * np.outer(steady, steady)
         self._covariance += (FLOOR**2 + DIRECTION**2 * steady @ steady) * np.eye(3)
         self._climb = squares[3, 3] + CLIMB_FLOOR**2
-        size = self.moments[INPUTS:, INPUTS:].trace() / max(self.seconds, 1e-9)
+        self._size = size = self.moments[INPUTS:, INPUTS:].trace() / max(self.seconds, 1e-9)
         self.predicts_well = bool(
             self.errors[4, 4] >= 1.0
             and np.linalg.eigvalsh(self._covariance)[:2].sum() < WELL**2 * size + CLOSE**2
@@ -88,11 +90,16 @@ class VehicleLaw:
             errors = errors + period * (np.outer(row, row) - errors / min(self.seconds, MEMORY))
         return VehicleLaw(moments, errors)
 
+    def outrun(self, distance: float) -> float:
+        """The factor on its covariance for a vehicle that goes so far: errors grow with speed."""
+        return max(distance**2 / (FAMILIAR**2 * self._size + CLOSE**2), 1.0)
+
     def predict(self, inputs: np.ndarray, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With its covariance, which grows for inputs unlike those so far."""
         vector, unusual = self._slopes @ inputs, inputs - self._centre
         covariance = self._covariance * (1.0 + INDEPENDENT * unusual @ self._inverse @ unusual)
-        if 4.0 / (up @ np.linalg.solve(self._covariance, up)) < self._climb:
+        climb = self._climb + SLOPE**2 * vector @ vector
+        if 4.0 / (up @ np.linalg.solve(self._covariance, up)) < climb:
             return vector, covariance
         level = np.eye(3) - np.outer(up, up)  # Nothing tells of a climb, and none lasts.
-        return level @ vector, level @ covariance @ level + self._climb * np.outer(up, up)
+        return level @ vector, level @ covariance @ level + climb * np.outer(up, up)
