@@ -1,6 +1,7 @@
 """Outages and faults of a real VIO. The bounds guard the figures of docs/results.md."""
 
 from functools import cache
+from itertools import islice
 
 import aided
 import numpy as np
@@ -12,6 +13,7 @@ from gyronet_ros.ekf.geodesy import LocalPlane
 from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.ekf.reading import AidSource, Kind, Reading, RecordedAid
 from gyronet_ros.evaluation import outages
+from gyronet_ros.imu.kalman import GYRO_BIAS
 from gyronet_ros.models.displacement import load_displacement_model
 from gyronet_ros.models.gyro import load_gyro_model
 from gyronet_ros.models.rolling import load_rolling_network
@@ -75,8 +77,7 @@ def test_wheeled_carries_a_car_on_after_10_s_of_an_aid(data):
 @pytest.mark.parametrize(("every", "kind"), [(1, Kind.POSE), (20, Kind.POSE), (4, Kind.POSITION)])
 @pytest.mark.parametrize("model", [None, "wheeled"])
 def test_an_aid_is_followed_from_a_start_in_a_bend_at_17_m_s(data, every, kind, model):
-    (drive,) = map(load, find_recordings(["kitti/2011_09_26_drive_0028*"], data))
-    drive, size = drive[250:2450], 7 if kind is Kind.POSE else 3
+    drive, size = drive_of("26_drive_0028", data)[250:2450], 7 if kind is Kind.POSE else 3
     poses = outages.reference_aid(drive).readings[::every]
     aid = RecordedAid(AidSource(""), [Reading(x.stamp, kind, x.values[:size]) for x in poses])
     odometer = Odometer(None, None, aids=[aid], rolling=model and load_rolling_network(model))
@@ -85,6 +86,57 @@ def test_an_aid_is_followed_from_a_start_in_a_bend_at_17_m_s(data, every, kind, 
     assert not odometer.ekf.aiding.channels[0].counts["set aside"]
     speed = np.linalg.norm(poses[-1].values[:3] - poses[-2].values[:3]) * 20 / every
     assert np.linalg.norm(odometer.ekf.odometry()[43:46]) == pytest.approx(speed, rel=0.1)
+
+
+def drive_of(name, data):
+    (drive,) = map(load, find_recordings([f"kitti/*{name}*"], data))
+    return drive
+
+
+def velocity_error(drive, ekf):
+    """Along the IMU's axes."""
+    poses = drive.truth[drive.known].at(ekf.stamp + np.array([-(10**8), 0, 10**8]))[0]
+    true = poses.rotations[1].inv().apply(5 * (poses.positions[2] - poses.positions[0]))
+    return np.linalg.norm(ekf.odometry()[43:46] - true)
+
+
+@pytest.mark.parametrize(
+    ("name", "part", "bias"),
+    [
+        ("26_drive_0096", slice(899, 4400), (0.03, -0.04, 0.05)),
+        ("03_drive_0042", slice(2400, 6800), (0, 0, 0.04)),
+    ],
+)
+def test_gnss_shows_a_raw_gyros_bias_on_a_car_that_starts_at_speed(data, name, part, bias):
+    drive = drive_of(name, data)[part]
+    poses = outages.reference_aid(drive).readings[::20]
+    aid = RecordedAid(AidSource(""), [Reading(x.stamp, Kind.POSITION, x.values[:3]) for x in poses])
+    odometer, errors = Odometer(None, None, aids=[aid], rolling=load_rolling_network("wheeled")), []
+    for stamp in islice(
+        odometer.run(stream(drive.imu.with_gyro(drive.imu.gyro + bias))), 0, None, 50
+    ):
+        if stamp > drive.imu.stamps[-1] - 8 * 10**9 and stamp < poses[-1].stamp:
+            assert odometer.ekf.aids_in_use
+            errors.append(velocity_error(drive, odometer.ekf))
+    assert np.mean(errors) < 1.0
+    assert odometer.ekf.state.mean[GYRO_BIAS + 2] == pytest.approx(bias[2], abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("name", "lost", "until", "bound"),
+    [
+        pytest.param("03_drive_0042", 13, 23, 1.0, id="on a slope"),
+        pytest.param("26_drive_0101", 13, 38, 2.5, id="far faster than so far"),
+        pytest.param("26_drive_0051", 20, 28, 0.1, id="braking evenly to a stop"),
+    ],
+)
+def test_a_car_with_no_model_keeps_its_velocity_in_an_outage(data, name, lost, until, bound):
+    drive = drive_of(name, data)
+    source, readings = outages.reference_aid(drive)
+    aid = RecordedAid(source, [x for x in readings if x.stamp < drive.imu.stamps[0] + lost * 10**9])
+    odometer = Odometer(None, None, aids=[aid])
+    list(odometer.run(stream(drive.imu[drive.imu.seconds < until])))
+    assert velocity_error(drive, odometer.ekf) < bound
 
 
 @pytest.mark.parametrize("every", [1, 20])

@@ -12,7 +12,7 @@ from gyronet_ros.imu.kalman import (
     GYRO_BIAS,
     chi_square,
     forget,
-    observe_state,
+    narrow_to,
 )
 from gyronet_ros.imu.rotations import exp, heading, length, levelled, log
 from gyronet_ros.imu.samples import GRAVITY
@@ -94,10 +94,8 @@ class Adoption:
         apart = log(levelled(rotation @ tracker.rotation_level_imu[2]))
         kept = min(INITIAL_TILT * seeking_heading / (length(apart) + 1e-9), 1.0)
         rotation[:] = exp(apart * (1.0 - kept)) @ rotation
-        for axis in (ATTITUDE, ATTITUDE + 1):
-            if (variance := state.covariance[axis, axis]) > 1.01 * limit:
-                noise = limit * variance / (variance - limit)
-                observe_state(state.covariance, np.zeros(len(state.mean)), axis, 0.0, noise)
+        for row in np.eye(2, len(state.mean), ATTITUDE):
+            narrow_to(state.covariance, np.zeros_like(row), row, 0.0, limit)
         if unchecked and not seeking_heading:  # The tilt's error owes nothing to the EKF's bias.
             own = state.block(GYRO_BIAS).copy()
             forget(state.covariance, GYRO_BIAS, 3, 0.0)

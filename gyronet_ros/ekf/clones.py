@@ -23,6 +23,7 @@ class Instant(NamedTuple):
     velocity: np.ndarray
     inertial: np.ndarray  # The position with no correction ever applied.
     corrected_by: np.ndarray  # m/s: the velocity, less the one that goes with that.
+    turned: float  # rad about the vertical so far, by the gyro with its bias.
     jacobian: np.ndarray  # (6, states), of the attitude and the position
 
 
@@ -30,6 +31,7 @@ class Clones:
     def __init__(self, state: EkfState) -> None:
         self._state = state
         self._inertial = np.zeros((state.clones, 3))
+        self._turns, self._turned = [0.0] * state.clones, 0.0
         self._samples, self._integral = np.zeros((state.clones, 6)), np.zeros(6)
         self.stamps: deque[int] = deque(maxlen=state.clones)
 
@@ -48,6 +50,8 @@ class Clones:
         add(self._integral, sample, period)
 
     def add(self, stamp: int) -> None:
+        self._turned += float(self._integral[:3] @ self._state.rotations[0, 2])
+        self._turns[self.slot(stamp)] = self._turned
         self._samples[self.slot(stamp)], self._integral = self._integral / PERIOD, np.zeros(6)
         self._state.clone(self.slot(stamp))
         self._inertial[self.slot(stamp)] = self._state.inertial[0]
@@ -79,6 +83,7 @@ class Clones:
             (end - start) / PERIOD,
             inertial + share * felt,
             (end - start - felt) / PERIOD,
+            (1.0 - share) * self._turns[slots[0]] + share * self._turns[slots[1]],
             jacobian,
         )
 

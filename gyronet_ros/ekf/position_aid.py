@@ -3,6 +3,7 @@
 import numpy as np
 
 from gyronet_ros.ekf.aid import GATE, Aid, Circumstances, Point
+from gyronet_ros.ekf.course import Course
 from gyronet_ros.ekf.heading_search import HeadingSearch
 from gyronet_ros.ekf.reading import Reading
 from gyronet_ros.imu.kalman import chi_square, forget
@@ -19,7 +20,8 @@ class PositionAid(Aid):
     search: HeadingSearch | None = None  # While the heading is unknown.
     velocity = np.zeros(3)  # Between the last two fixes, in their frame.
     speed: tuple[float, float] | None = None  # And its variance. It needs no heading.
-    _speed_from: Reading | None = None
+    course: Course | None = None
+    _chord_from: tuple[Reading, Point] | None = None
     _left = np.zeros(3)  # From the last fix's point on the vehicle to the anchor.
     oriented, _taken_at = False, -RELAPSE
 
@@ -50,7 +52,7 @@ class PositionAid(Aid):
     def _fuse(
         self, reading: Reading, point: Point, period: float, now: Circumstances, frozen: bool
     ) -> np.ndarray | None:
-        self._follow_speed(reading)
+        self._follow_chord(reading, point)
         if self._last:
             step = reading.values - self._last[0].values
             self.velocity = step / period
@@ -98,13 +100,16 @@ class PositionAid(Aid):
         self._left = residual - rows[1:] @ error
         return error
 
-    def _follow_speed(self, reading: Reading) -> None:
-        first = self._speed_from if self._last else None
-        if not first or reading.stamp - first.stamp >= SPEED_SPAN:
-            self._speed_from = reading
-        if first and self._speed_from is reading:
-            speed = length(reading.values - first.values) * SECOND / (reading.stamp - first.stamp)
-            self.speed = speed, self._factor * SPEED_SIGMA**2
+    def _follow_chord(self, reading: Reading, point: Point) -> None:
+        if not (self._last and self._chord_from and self.course):
+            self._chord_from, self.course = (reading, point), Course()
+            return
+        first, start = self._chord_from
+        if (span := reading.stamp - first.stamp) >= SPEED_SPAN:
+            self._chord_from, chord = (reading, point), reading.values - first.values
+            self.speed = length(chord) * SECOND / span, self._factor * SPEED_SIGMA**2
+            turned = 0.5 * (start.instant.turned + point.instant.turned)
+            self.course.observe(first.stamp + span // 2, chord, turned)
 
     def _seek_heading(
         self, reading: Reading, point: Point, now: Circumstances

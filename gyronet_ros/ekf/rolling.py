@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gyronet_ros.ekf.course import UNKNOWN_BIAS
 from gyronet_ros.ekf.forward_search import ForwardSearch, Guess
 from gyronet_ros.ekf.process_noise import ProcessNoise
 from gyronet_ros.ekf.rolling_check import RollingCheck
@@ -34,6 +35,7 @@ class Rolling:
         self.update: RollingUpdate | None = None  # Once forward is found.
         self.outcome: Outcome | None = None  # Of the last step, if the vehicle rolled in it.
         self.speed, self.signed = UNTOLD, False  # As in `Circumstances`, for the next step.
+        self.course_bias = UNKNOWN_BIAS  # Likewise.
         self.likely_axes: np.ndarray | None = None  # The vehicle's, as rows in the IMU's frame.
         self._window = np.zeros((0, 6))
         self._sure_biases: tuple[np.ndarray, np.ndarray] | None = None
@@ -56,6 +58,7 @@ class Rolling:
         samples = around.samples / np.repeat([1.0, self._state.accel_scale], 3)
         self._window = np.vstack([self._window, samples])[-ROWS:]
         speed, self.speed = self.speed, UNTOLD
+        course_bias, self.course_bias = self.course_bias, UNKNOWN_BIAS
         if len(self._window) < min(BANDS):
             return False
         window = np.pad(self._window, ((ROWS - len(self._window), 0), (0, 0)), "reflect")
@@ -69,6 +72,7 @@ class Rolling:
             around.bias,
             speed,
             self.signed,
+            course_bias,
         )
         applied = self.check.rolls
         if self.update:

@@ -21,6 +21,7 @@ from gyronet_ros.imu.kalman import (
     bias_variance,
     forget,
     log_likelihood,
+    narrow_to,
     observe,
     observe_robustly,
     observe_state,
@@ -70,6 +71,7 @@ class Circumstances(NamedTuple):
     bias: tuple[np.ndarray, float] | None  # If the IMU doesn't turn: its mean rate, and variance.
     speed: tuple[float, float]  # As told by an aid, and its variance; or NaN.
     signed: bool  # Whether that is negative in reverse.
+    course_bias: tuple[float, float]  # About the vertical, by an aid's course; and its variance.
 
 
 class Outcome(NamedTuple):
@@ -153,6 +155,11 @@ class RollingUpdate:
             told = observe_robustly(covariance, error, rows[0], miss, now.speed[1])
             likelihood += log_likelihood(*told)
         unlearn_bias(covariance, error, rotation[2], unknown)
+        bias, variance = now.course_bias
+        if variance < unknown:
+            row = np.zeros(len(error))
+            row[GYRO_BIAS : GYRO_BIAS + 3] = rotation[2]
+            narrow_to(covariance, error, row, bias - float(row @ state.mean), variance)
         if resting:
             widen(
                 covariance, VELOCITY, max(speed**2 / OUTLIER - speed_variance - REST_SPREAD**2, 0)

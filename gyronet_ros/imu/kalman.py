@@ -54,6 +54,15 @@ def variance_of(covariance: np.ndarray, row: np.ndarray) -> float:
     return total
 
 
+def narrow_to(
+    covariance: np.ndarray, error: np.ndarray, row: np.ndarray, residual: float, limit: float
+) -> None:
+    """As `observe`, but only so far that the variance of row @ error is `limit`. So an estimate
+    from elsewhere counts once, however often it is heard."""
+    if (variance := variance_of(covariance, row)) > 1.01 * limit:
+        observe(covariance, error, row, residual, limit * variance / (variance - limit))
+
+
 @compiled
 def observe_robustly(
     covariance: np.ndarray, error: np.ndarray, row: np.ndarray, residual: float, variance: float
