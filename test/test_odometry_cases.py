@@ -1,5 +1,7 @@
 """Motion and sensor errors that the displacement models never saw."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -88,3 +90,19 @@ def test_a_swap_is_ambiguous_only_if_gravity_lies_along_an_axis():
         remounting = Remounting(np.array(usual_up))
         remounting.observe(-np.array(usual_up))
         assert (remounting.guessed, remounting.ambiguous) == (True, ambiguous)
+
+
+def test_the_foreseen_pose_is_the_one_that_the_filter_then_has():
+    estimator, misses = odometer(gyro=False), []
+    samples = list(stream(flight(0, 30.0).imu[:3000]))
+    following = {last.stamp: accepted for last, accepted in pairwise(samples)}
+    foreseen = None
+    for stamp in estimator.run(samples):
+        if foreseen is not None:
+            misses.append(np.abs(foreseen - estimator.ekf.odometry())[np.r_[:7, 43:49]])
+        foreseen = estimator.ekf.foresee(following[stamp]) if stamp in following else None
+    assert len(misses) > 2400
+    assert np.max(misses, axis=0)[:3].max() < 1e-3
+    assert np.quantile(misses, 0.8, axis=0).max() < 1e-9  # The others bring an update.
+    gap = samples[-1]._replace(stamp=samples[-1].stamp + 10**8)
+    assert estimator.ekf.foresee(gap) is None

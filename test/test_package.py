@@ -114,6 +114,8 @@ def test_nothing_is_left_to_compile_in_flight():
     """What the rehearsals don't reach would stall a node in mid-run."""
     code = """import gc, aided, support, faults, wheels
 from gyronet_ros.cli.compiling import compile_ahead
+from gyronet_ros.ekf.reading import AidSource, RecordedAid
+from gyronet_ros.imu.stream import Accepted, Continuity
 def loaded():
     found = (each for each in gc.get_objects() if type(each).__name__ == "CPUDispatcher")
     return {(each.__name__, str(kinds)) for each in found for kinds in each.signatures}
@@ -126,7 +128,10 @@ for name, gyro in (("demo", True), ("pedestrian", False)):
 support.run_odometry(support.flight(0, 10.0, 50.0).imu)
 for readings in (aided.vio(aided.FLIGHT), aided.fixes(aided.FLIGHT)):
     aided.run(aided.FLIGHT.imu, aided.running_away(readings, 20.0))
-wheels.Ride(wheels.car()[:1000])
+car = wheels.car()[:1000]
+wheels.Ride(car)
+ekf = wheels.Ride(car, RecordedAid(AidSource(""), aided.fixes(car))).odometer.ekf
+ekf.foresee(Accepted(ekf.stamp + 1000, car.imu.samples[-1], Continuity.NEXT, None))
 assert before and loaded() == before, loaded() - before"""
     subprocess.run([sys.executable, "-c", code], cwd=ROOT / "test", check=True)
 

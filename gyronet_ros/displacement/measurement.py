@@ -8,6 +8,7 @@ from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.samples import SECOND
 
 UPDATE_PERIOD = SECOND // 20  # Both ends of a window lie on multiples of it.
+STAGGER = SECOND // 200
 LONGEST = 1e3  # m
 
 
@@ -42,3 +43,9 @@ def _is_sound(numbers: np.ndarray) -> bool:
     )
     minor = xx * yy - yx**2
     return bool(xx > 0.0 and minor > 0.0 and minor * (xx * zz - zx**2) > (xx * zy - yx * zx) ** 2)
+
+
+def are_due(last: int, stamp: int) -> bool:
+    """Whether the filter gets its displacements with this sample. That is just after its other
+    updates: together, they would hold up the next sample."""
+    return (stamp - STAGGER) // UPDATE_PERIOD != (last - STAGGER) // UPDATE_PERIOD

@@ -10,6 +10,7 @@ from gyronet_ros.imu.kalman import (
     ACCEL_BIAS,
     ATTITUDE,
     GYRO_BIAS,
+    at_least,
     chi_square,
     forget,
     narrow_to,
@@ -77,8 +78,8 @@ class Adoption:
         rotation, covariance = tracker.orientation()
         up = state.rotations[0] @ rotation[2]
         tilt = covariance[0, 0] + covariance[1, 1] + up[0] ** 2 + up[1] ** 2
-        _at_least(state.block(ATTITUDE), np.array([tilt, tilt, 0.0]))
-        _at_least(state.block(ACCEL_BIAS), tracker.accel_error[1].diagonal())
+        at_least(state.block(ATTITUDE), np.array([tilt, tilt, 0.0]))
+        at_least(state.block(ACCEL_BIAS), tracker.accel_error[1].diagonal())
         self._doubt_gyro_bias()
 
     def level(self, unchecked: bool, seeking_heading: bool) -> None:
@@ -127,7 +128,7 @@ class Adoption:
         """The tracker's is only a hint: in its first seconds, a turn may pass for a bias."""
         apart = self._tracker.bias - self._state.part(GYRO_BIAS)
         doubt = self._tracker.bias_covariance.diagonal() + apart**2
-        _at_least(self._state.block(GYRO_BIAS), doubt)
+        at_least(self._state.block(GYRO_BIAS), doubt)
 
     def _heading_error(self) -> float:
         """The tracker's less the EKF's, but for what it has revised of the time before `anchor`."""
@@ -149,7 +150,3 @@ class Adoption:
                 here - self._origin
             )
             state.covariance += np.outer(effect, effect)
-
-
-def _at_least(covariance: np.ndarray, variances: np.ndarray) -> None:
-    covariance += np.diag((variances - covariance.diagonal()).clip(0.0))

@@ -14,6 +14,7 @@ from gyronet_ros.ekf.displacement_queue import DisplacementQueue
 from gyronet_ros.ekf.displacement_update import DisplacementUpdate
 from gyronet_ros.ekf.odom_frame import OdomFrame
 from gyronet_ros.ekf.odometry_aid import OdometryAid
+from gyronet_ros.ekf.output import Ahead
 from gyronet_ros.ekf.parking import Parking
 from gyronet_ros.ekf.process_noise import ProcessNoise
 from gyronet_ros.ekf.reading import AidSource, Reading
@@ -143,7 +144,7 @@ class Ekf:
             self.set_pose(np.zeros(3), np.eye(3))
             self.ready = True
 
-    def odometry(self, frame: OdomFrame | None = None) -> np.ndarray:
+    def odometry(self, frame: OdomFrame | None = None, ahead: Ahead | None = None) -> np.ndarray:
         """The base frame's pose and twist with their covariances; `output` has the layout."""
         strapdown, frame = self._strapdown, frame or self.frame
         variance = self.settings.gyroscope_noise_density**2 / strapdown.period
@@ -154,8 +155,17 @@ class Ekf:
         mirrored = any(aid.mirrored for aid in self.aids_in_use)
         least = np.pi**2 if mirrored else self._adoption.heading_variance
         return output.odometry(
-            self.state, frame, self.mounting, strapdown.sample, variance, extra, least
+            self.state, frame, self.mounting, strapdown.sample, variance, extra, least, ahead
         )
+
+    def foresee(self, accepted: Accepted) -> np.ndarray | None:
+        """The odometry at the next sample, without waiting for the updates that it may bring.
+        None, unless that is a short and ordinary step."""
+        step = accepted.stamp - self.stamp
+        usual = accepted.continuity is Continuity.NEXT and 0 < step <= UPDATE_PERIOD // 4
+        if not (usual and self.ready) or self._waiting or self._strapdown.levelling:
+            return None
+        return self.odometry(ahead=Ahead(accepted.sample, step / SECOND, self.at_rest))
 
     def aid(self, index: int, reading: Reading) -> None:
         """At any time: one that is ahead of the IMU waits for it."""

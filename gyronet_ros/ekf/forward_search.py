@@ -21,6 +21,7 @@ from gyronet_ros.imu.kalman import (
     ATTITUDE,
     GYRO_BIAS,
     VELOCITY,
+    at_least,
     chi_square,
     forget,
     observe,
@@ -138,9 +139,7 @@ def _guess(
     effect[VELOCITY : VELOCITY + 3] = sigma * rotation @ axes[0]
     effect[ATTITUDE : ATTITUDE + 3] = -(rate @ axes[2]) / GRAVITY * sigma * rotation @ axes[0]
     state.covariance += np.outer(effect, effect)
-    state.block(ACCEL_BIAS)[:] += np.diag(
-        (ANY_FORCE**2 - state.block(ACCEL_BIAS).diagonal()).clip(0)
-    )
+    at_least(state.block(ACCEL_BIAS), ANY_FORCE**2)
     mean, spreads, update = np.zeros(ROLLING_STATES), SPREADS.copy(), RollingUpdate(state, axes)
     mean[CRUISE] = speed
     spreads[GAIN] = ANY_GAIN if stranger else OWN_GAIN + 0.6 * now.size_spread

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gyronet_ros.displacement.measurement import Displacement
+from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
 from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.learner import Learner, Lesson
 from gyronet_ros.ekf.reading import Reading
@@ -17,7 +17,7 @@ from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.imu.stream import Accepted, Continuity
 
-CHECKPOINTS, SPACING = 10, SECOND
+CHECKPOINTS = 10
 MOST_CALLS = 100_000
 
 
@@ -51,12 +51,10 @@ class Navigator:
             self.learner = Learner(self.ekf.window / SECOND, self.learner.lesson)
         self.call("push", accepted)
         stamps = self.ekf.clones.stamps
-        if not (self._learns and stamps) or stamps[-1] == self._followed:
+        if not (self._learns and stamps):
             return
-        self._followed = stamps[-1]
-        if (displacement := self.learner.follow(self.ekf)) and not self.ekf.rolls:
-            self._fuse(displacement, True)
-        self._undo_faults()
+        if stamps[-1] != self._followed:
+            self._follow_clone(stamps[-1])
         self._keep_checkpoint()
 
     def fuse(self, displacement: Displacement) -> None:
@@ -83,6 +81,12 @@ class Navigator:
         copy.by_law, copy._followed, copy._aside = self.by_law, self._followed, list(self._aside)
         return copy
 
+    def _follow_clone(self, stamp: int) -> None:
+        self._followed = stamp
+        if (displacement := self.learner.follow(self.ekf)) and not self.ekf.rolls:
+            self._fuse(displacement, True)
+        self._undo_faults()
+
     def _fuse(self, displacement: Displacement, by_law: bool) -> None:
         if by_law != self.by_law:
             self.by_law = by_law
@@ -92,7 +96,9 @@ class Navigator:
     def _keep_checkpoint(self) -> None:
         if not self.ekf.aids_in_use:
             self._checkpoints.clear()
-        elif not self._checkpoints or self.ekf.stamp - self._checkpoints[-1].stamp >= SPACING:
+        elif not self._checkpoints or _second(self.ekf.stamp) != _second(
+            self._checkpoints[-1].stamp
+        ):
             self._checkpoints.append(Checkpoint(self.ekf.stamp, pickle.dumps(self.ekf), []))
 
     def _undo_faults(self) -> None:
@@ -137,3 +143,8 @@ class Navigator:
         self.call("set_aside", index, aid.watch.fault)
         self.call("continue_from", *aided.frame.published())
         self.learner.forget_since(since)
+
+
+def _second(stamp: int) -> int:
+    """Each has a checkpoint, between two updates: together, they would hold up the next sample."""
+    return (stamp - UPDATE_PERIOD * 2 // 3) // SECOND

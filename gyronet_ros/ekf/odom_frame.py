@@ -72,7 +72,7 @@ class OdomFrame:
         self.origin -= period * self.rotation @ self._state.part(VELOCITY)
 
     def advance(self, period: float, at_rest: bool) -> None:
-        _ease(self.lag, self._state.mean, period, at_rest)
+        ease(self.lag, self._state.mean, period, at_rest)
 
 
 _heading = compiled(heading)
@@ -109,7 +109,7 @@ def _pinned(
 
 
 @compiled
-def _ease(lag: np.ndarray, mean: np.ndarray, period: float, at_rest: bool) -> None:
+def ease(lag: np.ndarray, mean: np.ndarray, period: float, at_rest: bool) -> None:
     share = min(period / EASING, 1.0)
     lag[3] -= min(max(share * lag[3], -FASTEST_TURN * period), FASTEST_TURN * period)
     if not at_rest:  # A parked robot stays where it is.

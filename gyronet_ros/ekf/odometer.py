@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from gyronet_ros.displacement.estimator import DisplacementEstimator, Prediction
+from gyronet_ros.displacement.measurement import are_due
 from gyronet_ros.displacement.model import DisplacementModel
 from gyronet_ros.displacement.remounting import RemountingSettings
 from gyronet_ros.ekf import status
@@ -43,6 +44,7 @@ class Odometer:
         self.navigator, self.journal = Navigator(ekf, lesson), Journal()
         self._readings = [iter(aid.readings) for aid in aids]
         self._next = [next(each, None) for each in self._readings]
+        self._predicted: list[Prediction] = []
         # What the last sample brought.
         self.accepted: Accepted | None = None
         self.predictions: list[Prediction] = []
@@ -94,9 +96,13 @@ class Odometer:
         ]
 
     def _step(self, accepted: Accepted) -> None:
+        last = self.accepted.stamp if self.accepted else 0
         self.accepted, self.readings = accepted, list(self._due(accepted.stamp))
         if self.estimator:
-            self.predictions = self.estimator.push(accepted)
+            self._predicted += self.estimator.push(accepted)
+            self.predictions = []
+            if are_due(last, accepted.stamp):
+                self.predictions, self._predicted = self._predicted, []
             self.windows += len(self.predictions)
             self.unfamiliar_windows += len(self.predictions) * (self.estimator.novelty > 1.0)
         self.feed(self.navigator)

@@ -1,9 +1,11 @@
 """From the IMU's state to the pose and twist of the frame that it is mounted on."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from gyronet_ros.ekf.odom_frame import OdomFrame
-from gyronet_ros.ekf.state import CORE, POSITION, EkfState
+from gyronet_ros.ekf.odom_frame import OdomFrame, ease
+from gyronet_ros.ekf.state import CORE, POSITION, EkfState, move_on
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.kalman import ATTITUDE, GYRO_BIAS, VELOCITY, add, place, widen
 from gyronet_ros.imu.mounting import Mounting
@@ -20,6 +22,14 @@ VARIANCE_FLOOR = 1e-9  # Keeps a covariance invertible at the moment when the po
 _NO_EXTRA = np.zeros((3, 3))
 
 
+class Ahead(NamedTuple):
+    """A sample that the filter has yet to take."""
+
+    sample: np.ndarray
+    period: float  # s
+    at_rest: bool
+
+
 def odometry(
     state: EkfState,
     frame: OdomFrame,
@@ -28,23 +38,47 @@ def odometry(
     gyro_variance: float,
     extra: np.ndarray | None = None,
     least_heading_variance: float = 0.0,
+    ahead: Ahead | None = None,
 ) -> np.ndarray:
     """Its covariance allows for how far the pose is from the filter's own. `extra` is added to
     the position's."""
+    rotation, mean, lag = state.rotations[0], state.mean, frame.lag
+    if ahead:
+        rotation, mean, lag = _moved_on(rotation, mean, lag, gyro, state.accel_scale, *ahead)
+        gyro = ahead.sample
     return _odometry(
-        state.rotations[0],
-        state.mean,
+        rotation,
+        mean,
         state.covariance,
         gyro,
         gyro_variance,
         frame.angle,
         frame.origin,
-        frame.lag,
+        lag,
         mounting.rotation_base_imu,
         mounting.imu_in_base,
         _NO_EXTRA if extra is None else extra,
         least_heading_variance,
     )
+
+
+@compiled
+def _moved_on(
+    rotation: np.ndarray,
+    mean: np.ndarray,
+    lag: np.ndarray,
+    last: np.ndarray,
+    accel_scale: float,
+    sample: np.ndarray,
+    period: float,
+    at_rest: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    rotation, mean, lag, between = rotation.copy(), mean[:CORE].copy(), lag.copy(), last.copy()
+    for axis in range(6):
+        between[axis] = 0.5 * (last[axis] + sample[axis]) / (accel_scale if axis > 2 else 1.0)
+    move_on(rotation, mean, between, period)
+    ease(lag, mean, period, at_rest)
+    return rotation, mean, lag
 
 
 @compiled

@@ -1,6 +1,7 @@
 """What an aid tells the filter: a VIO, lidar or wheel odometry, or a GNSS receiver."""
 
 import enum
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -28,14 +29,15 @@ class Reading(NamedTuple):
     @property
     def planar(self) -> bool:
         """Whether it knows no roll or pitch, as wheels and 2D lidars don't."""
-        return self.kind is Kind.TWIST or not self.values[3:5].any()
+        return self.kind is Kind.TWIST or not (self.values[3] or self.values[4])
 
     @property
     def null(self) -> bool:
         """Whether the aid says that it has no estimate."""
-        if self.variance >= UNKNOWN_VARIANCE or not (np.abs(self.values) < FARTHEST).all():
+        values = self.values.tolist()
+        if self.variance >= UNKNOWN_VARIANCE or not all(abs(each) < FARTHEST for each in values):
             return True
-        return self.kind is Kind.POSE and abs(self.values[3:] @ self.values[3:] - 1.0) > 0.2
+        return self.kind is Kind.POSE and abs(math.hypot(*values[3:]) ** 2 - 1.0) > 0.2
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from gyronet_ros.displacement.estimator import DisplacementEstimator
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
 from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.navigator import Navigator
+from gyronet_ros.ekf.output import Ahead
 from gyronet_ros.ekf.reading import AidSource, Kind, Reading
 from gyronet_ros.ekf.rolling_network import RollingNetwork
 from gyronet_ros.ekf.settings import EkfSettings
@@ -18,7 +19,7 @@ from gyronet_ros.imu.rotations import length, quaternion
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 from gyronet_ros.imu.stream import Accepted, StreamGuard
 
-SECONDS = 3.0  # Long enough for a rest, and for the check on the axes.
+SECONDS = 3.4  # Long enough for a rest, and for the check on the axes.
 
 
 def rehearse_cleaner(cleaner: ImuCleaner) -> None:
@@ -43,7 +44,7 @@ def rehearse_ekf(settings: EkfSettings, rolling: RollingNetwork | None) -> None:
         navigator.push(accepted)
         navigator.fuse(Displacement(accepted.stamp, np.zeros(3), np.eye(3), np.eye(3)))
         navigator.aid(0, Reading(accepted.stamp, Kind.POSE, np.eye(7)[6]))
-    ekf.odometry()
+    ekf.odometry(ahead=Ahead(np.zeros(6), 0.01, False))
     invert(np.eye(3))  # Only motion calls for these two.
     observe_robustly(np.eye(3), np.zeros(3), np.ones(3), 0.0, 1.0)
 

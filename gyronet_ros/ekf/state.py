@@ -181,6 +181,24 @@ class EkfState:
 
 
 @compiled
+def move_on(
+    rotation: np.ndarray, mean: np.ndarray, sample: np.ndarray, period: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the rate, the attitude midway, and the velocity gained without and with gravity."""
+    rate = sample[:3] - mean[GYRO_BIAS : GYRO_BIAS + 3]
+    half_turn = exp(rate * (0.5 * period))
+    middle = product(rotation, half_turn)
+    place(rotation, 0, 0, product(middle, half_turn))
+    push = apply(middle, sample[3:] - mean[ACCEL_BIAS : ACCEL_BIAS + 3]) * period
+    gain = push.copy()
+    gain[2] -= GRAVITY * period
+    velocity, position = mean[VELOCITY : VELOCITY + 3], mean[POSITION : POSITION + 3]
+    add(position, velocity + 0.5 * gain, period)
+    add(velocity, gain, 1.0)
+    return rate, middle, push, gain
+
+
+@compiled
 def _propagate(
     rotation: np.ndarray,
     mean: np.ndarray,
@@ -192,16 +210,7 @@ def _propagate(
     noise: np.ndarray,
 ) -> None:
     """`sample` is the mean over `period`. `noise` is as in `ProcessNoise.densities`."""
-    rate = sample[:3] - mean[GYRO_BIAS : GYRO_BIAS + 3]
-    half_turn = exp(rate * (0.5 * period))
-    middle = product(rotation, half_turn)
-    place(rotation, 0, 0, product(middle, half_turn))
-    push = apply(middle, sample[3:] - mean[ACCEL_BIAS : ACCEL_BIAS + 3]) * period
-    gain = push.copy()
-    gain[2] -= GRAVITY * period
-    velocity, position = mean[VELOCITY : VELOCITY + 3], mean[POSITION : POSITION + 3]
-    add(position, velocity + 0.5 * gain, period)
-    add(velocity, gain, 1.0)
+    rate, middle, push, gain = move_on(rotation, mean, sample, period)
     add(inertial[0], inertial[1] + 0.5 * gain, period)
     add(inertial[1], gain, 1.0)
     kept = np.exp(-period / noise[6])

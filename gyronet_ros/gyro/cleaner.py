@@ -23,6 +23,7 @@ START_UP = SECOND * 3 // 2, 5 * SECOND
 TOLERANCE, SIGNIFICANT = 1e-3, 20.0  # rad/s on top of the spread that training saw; chi-square
 FORCE_TOLERANCE = 0.1  # m/s^2 by which an accelerometer's bias changes from day to day
 USELESS = 3 * TURN_ON_SIGMA  # rad/s: a model that leaves this much is as good as another IMU's.
+BATCH = 17  # samples through the network at once: its cache stays warm, and none waits long.
 CONFIRMATION = SECOND  # for which the tracker must find a model wrong
 
 
@@ -59,7 +60,7 @@ class ImuCleaner:
         self.bias_sigma = model.bias_prior.sigma if model else np.zeros(3)  # To expect on clean.
         if model and not model.offset_on_clean:
             self.bias_sigma = np.hypot(self.bias_sigma, model.weights["offset"])
-        self._unheard: list[Accepted] = []  # The network runs once a block, with a warm cache.
+        self._unheard: list[Accepted] = []
         self._start(0)
 
     @property
@@ -117,10 +118,12 @@ class ImuCleaner:
             self.tracker.expect_bias(self.corrector.fixed_bias)
         corrected = self.tracker.update(self.corrector.for_tracker(accepted))
         self._unheard.append(accepted)
-        if corrected or accepted.continuity is not Continuity.NEXT:
+        due = corrected or accepted.continuity is not Continuity.NEXT
+        if due or len(self._unheard) == BATCH:
             for each in self._unheard:
                 self.corrector.observe(each)
             self._unheard.clear()
+        if due:
             self.tracker.expect_bias(self.corrector.bias)
             if self._on_wrong_model != "ignore":
                 self._follow_verdict(self.corrector, accepted.stamp)

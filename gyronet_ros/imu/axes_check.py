@@ -1,7 +1,5 @@
 """Whether another reading of the gyro's axes, signs or scale keeps fitting the force far better."""
 
-from functools import partial
-
 import numpy as np
 
 from gyronet_ros.imu.bend_check import BendCheck, vertical_axis
@@ -46,19 +44,30 @@ class AxesCheck:
         self._window = self.rows[:0]
         self._evidence = np.zeros(len(MISTAKES))
         self._bends: BendCheck | None = None
+        self._fits: list[tuple[float, float]] = []
+        self.judging = False
         self.mistake = ""  # It stays while the IMU rests, which would hide it.
 
     def restart(self) -> None:
         """After samples that were lost, clipped or frozen."""
         self.rows[:], self._window, self._bends = 0.0, self.rows[:0], None
+        self.judging = False
 
-    def judge(self) -> None:
+    def close_window(self) -> None:
         """Once `gather` has filled `rows`."""
-        self._window = window = np.concatenate([self._window, self.rows[:-1]])[-WINDOW:]
-        self.rows[:] = 0.0
-        misfits, tiltings = np.transpose(
-            list(map(partial(fit_velocity, window), READINGS, ITERATIONS))
-        )
+        self._window = np.concatenate([self._window, self.rows[:-1]])[-WINDOW:]
+        self.rows[:], self._fits, self.judging = 0.0, [], True
+
+    def fit_next(self) -> None:
+        """One reading with each sample while it is `judging`: all at once would hold one up."""
+        at = len(self._fits)
+        self._fits.append(fit_velocity(self._window, READINGS[at], ITERATIONS[at]))
+        if len(self._fits) == len(READINGS):
+            self.judging = False
+            self._judge()
+
+    def _judge(self) -> None:
+        window, (misfits, tiltings) = self._window, np.transpose(self._fits)
         # A multirotor's misfit shrinks, on all three axes, with whatever shrinks its tilts.
         gains = misfits[0] - misfits - 3 * np.maximum(tiltings[0] - tiltings, 0.0)
         gains /= 1.0 + UPRIGHT**2 * np.exp(-tiltings[0])

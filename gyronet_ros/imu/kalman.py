@@ -121,6 +121,10 @@ def widen(covariance: np.ndarray, first: int, variance: float) -> None:
         covariance[state, state] += variance
 
 
+def at_least(covariance: np.ndarray, variances: np.ndarray | float) -> None:
+    covariance += np.diag((variances - covariance.diagonal()).clip(0.0))
+
+
 @compiled
 def bias_variance(covariance: np.ndarray, axis: np.ndarray) -> float:
     """Of the gyro's bias about `axis`."""

@@ -87,7 +87,9 @@ class Plausibility:
         if gathered == BROKEN or (gathered == FULL and self.wrong_input):
             self._axes.restart()
         elif gathered == FULL:
-            self._axes.judge()
+            self._axes.close_window()
+        if self._axes.judging:
+            self._axes.fit_next()
             noticed = bool(self._axes.mistake) and not self.disagreement
             self.disagreement = _disagreement(self._axes.mistake)
             self._gravity.state["misread"] = bool(self.disagreement)

@@ -11,7 +11,7 @@ from nav_msgs.msg import Odometry
 from std_msgs.msg import Float64
 
 from gyronet_ros.displacement.estimator import DisplacementEstimator
-from gyronet_ros.displacement.measurement import UPDATE_PERIOD, Displacement
+from gyronet_ros.displacement.measurement import Displacement, are_due
 from gyronet_ros.displacement.remounting import RemountingSettings
 from gyronet_ros.displacement.tuning import Tuner
 from gyronet_ros.ekf.rehearsal import rehearse_estimator
@@ -78,7 +78,7 @@ class DisplacementNode(ImuNode):
 
     def catch_up(self) -> None:
         """In a batch, once a displacement may be due."""
-        if self._handed and self._handed[-1].stamp // UPDATE_PERIOD != self._stamp // UPDATE_PERIOD:
+        if self._handed and are_due(self._stamp, self._handed[-1].stamp):
             self._heard_at, self._stamp = time.perf_counter(), self._handed[-1].stamp
             self._received += len(self._handed)
             for each in self._handed:

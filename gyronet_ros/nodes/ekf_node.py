@@ -106,22 +106,21 @@ class EkfNode(ImuNode):
         if accepted.continuity is Continuity.START:
             self._heard = None
             self._views.clear()
-        self._navigator.push(self._shifts.shift.undone(accepted))
+        ekf, accepted = self._navigator.ekf, self._shifts.shift.undone(accepted)
+        odometry = ekf.foresee(accepted) if self._mounted and not self._requests.waiting else None
+        if odometry is not None and not self._publish(accepted.stamp, odometry):
+            return
+        self._navigator.push(accepted)
         ekf = self._navigator.ekf
         if not (ekf.ready and self._mounted):
             return
-        if wanted := self._requests.take():
-            self._navigator.set_pose(*wanted)
-            self._views.clear()
-        odometry = ekf.odometry()
-        if not math.isfinite(odometry.sum()):
-            self.get_logger().error("the filter has diverged, and starts afresh")
-            self.reset()
-            return
-        numbers = odometry.tobytes()
-        self._odom.publish(wire.stamped(accepted.stamp, self._frames, numbers))
-        if ekf.held or status.mode(ekf) is not status.Mode.LOST:
-            self._tf.publish(accepted.stamp, numbers[: 7 * 8])
+        if odometry is None:
+            if wanted := self._requests.take():
+                self._navigator.set_pose(*wanted)
+                self._views.clear()
+            odometry = ekf.odometry()
+            if not self._publish(accepted.stamp, odometry):
+                return
         self._map.show(ekf, odometry)
         self._views.show(ekf, odometry)
 
@@ -194,6 +193,18 @@ class EkfNode(ImuNode):
     @property
     def _imu_frame(self) -> str:
         return self.frame.decode(errors="replace").lstrip("/")
+
+    def _publish(self, stamp: int, odometry: np.ndarray) -> bool:
+        """Whether it was fit for that."""
+        if not math.isfinite(sum(odometry.tolist())):
+            self.get_logger().error("the filter has diverged, and starts afresh")
+            self.reset()
+            return False
+        numbers, ekf = odometry.tobytes(), self._navigator.ekf
+        self._odom.publish(wire.stamped(stamp, self._frames, numbers))
+        if ekf.held or status.mode(ekf) is not status.Mode.LOST:
+            self._tf.publish(stamp, numbers[: 7 * 8])
+        return True
 
     def _odom_topic(self) -> str:
         aids = {source.name for source in self._sources}

@@ -20,6 +20,10 @@ class PoseRequests:
         self._wanted: Request | None = None
         node.create_subscription(PoseWithCovarianceStamped, "set_pose", self._on_pose, 1)
 
+    @property
+    def waiting(self) -> bool:
+        return self._wanted is not None
+
     def take(self) -> Request | None:
         wanted, self._wanted = self._wanted, None
         return wanted
