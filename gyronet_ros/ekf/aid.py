@@ -47,6 +47,7 @@ class Circumstances(NamedTuple):
     alone: bool  # No other aid is in use.
     held: bool  # An aid, a displacement or a rest has lately checked the filter's velocity.
     quiet: bool  # The IMU feels no motion.
+    rolls: bool  # Wheels hold the filter to a known way forward.
     parking: Parking
 
 

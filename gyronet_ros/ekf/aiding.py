@@ -117,7 +117,7 @@ class Aiding:
             channel.waiting.append(reading)
 
     def due(
-        self, now: int, held: bool, quiet: bool, parking: Parking
+        self, now: int, held: bool, quiet: bool, rolls: bool, parking: Parking
     ) -> Iterator[tuple[Aid, np.ndarray]]:
         """Fuses what the clones have come to cover. Each error must be applied before the next."""
         stamps = self._clones.stamps
@@ -135,7 +135,7 @@ class Aiding:
                     continue
                 self._follow_period(channel, aid, reading)
                 alone = all(other is aid for other in self.in_use(now))
-                error = aid.fuse(reading, Circumstances(alone, held, quiet, parking))
+                error = aid.fuse(reading, Circumstances(alone, held, quiet, rolls, parking))
                 if error is not None:
                     channel.counts["fused"] += 1
                     yield aid, error

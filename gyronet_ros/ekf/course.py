@@ -19,8 +19,8 @@ class Course:
         self.bias = UNKNOWN_BIAS  # In rad/s, and its variance.
 
     def observe(self, stamp: int, chord: np.ndarray, turned: float) -> None:
-        """`turned` is what the raw gyro has summed by the chord's middle."""
-        if (size := float(np.hypot(*chord[:2]))) < SHORTEST:
+        """`chord` is level. `turned` is what the raw gyro has summed by the chord's middle."""
+        if (size := float(np.hypot(*chord))) < SHORTEST:
             self._rows.clear()
             return
         self._rows.append((stamp / SECOND, turned - float(np.arctan2(chord[1], chord[0])), size))

@@ -370,7 +370,8 @@ class Ekf:
         if not self._sources:
             return
         quiet, first = self.tracker.window.quiet, not self.aiding.aids
-        for aid, error in self.aiding.due(self.stamp, self.held, quiet, self._parking):
+        rolls = bool(self.rolling and self.rolling.update and self.rolls)
+        for aid, error in self.aiding.due(self.stamp, self.held, quiet, rolls, self._parking):
             # What an aid tells of the time before its last steps is not motion.
             stamps = self.clones.stamps
             if not self.aids_in_use:

@@ -13,6 +13,7 @@ SPACING, FIXES, FEWEST = SECOND * 9 // 20, 24, 5
 NOISES = 0.01 * 3.0 ** np.arange(7)  # m: of a fix, and of their drift in a second
 ANY_SPEED = 30.0  # m/s
 WANDER = 0.05  # m/s/sqrt(s) by which the filter's velocity may stray from a smooth error
+UNDER_WAY = 4.0  # The speed's chi-square beyond which it is known not to be in reverse.
 FOUND = 0.1  # rad, 1 sigma
 
 
@@ -37,7 +38,9 @@ class HeadingSearch:
         apart = rotation_world_map @ (last - first) - (own_last - own_first)
         return np.asarray(apart * SECOND / (end - start))
 
-    def observe(self, stamp: int, fix: np.ndarray, own: np.ndarray, state: EkfState) -> None:
+    def observe(
+        self, stamp: int, fix: np.ndarray, own: np.ndarray, state: EkfState, rolls: bool
+    ) -> None:
         self._batch.append((stamp, fix, own))
         if stamp - self._closed_at < SPACING:
             return
@@ -51,7 +54,7 @@ class HeadingSearch:
         fixes, owns = fixes[:, :2] @ [1, 1j], owns[:, :2] @ [1, 1j]
         ages = -stamps / SECOND
         younger, older = np.minimum.outer(ages, ages), np.maximum.outer(ages, ages)
-        own_speed, force, tipping, turning = _variances(state)
+        speeds, force, tipping, turning = _variances(state, rolls)
         self.drift = turning * np.mean(ages**2)
         own_errors = (
             force * np.outer(ages**2, ages**2) / 4
@@ -59,7 +62,7 @@ class HeadingSearch:
             + WANDER**2 * younger**2 * (3 * older - younger) / 6
         )
         fits = []
-        for noise, speed in product(NOISES, (own_speed, ANY_SPEED**2)):
+        for noise, speed in product(NOISES, speeds):
             covariance = own_errors + speed * np.outer(ages, ages)
             covariance += noise**2 * (np.eye(len(ages)) + 1.0 + younger) / count
             pair = np.column_stack([fixes, owns])
@@ -74,14 +77,19 @@ class HeadingSearch:
         self.variance = 1.0 / max(sure, 1e-9)
 
 
-def _variances(state: EkfState) -> tuple[float, float, float, float]:
-    """Of the filter's level velocity and acceleration, were its heading right; and of its rates
-    of tilt and of turn."""
+def _variances(state: EkfState, rolls: bool) -> tuple[list[float], float, float, float]:
+    """Those that the filter's level velocity may have, and that of its acceleration, were its
+    heading right; and those of its rates of tilt and of turn."""
     rotation, (velocity, rows) = state.rotations[0], state.own_velocity()
     speeds, forces, rates = (
-        (rotation @ each @ rotation.T).diagonal()
+        rotation @ each @ rotation.T
         for each in (rows @ state.covariance @ rows.T, *map(state.block, (ACCEL_BIAS, GYRO_BIAS)))
     )
-    tilt = state.block(ATTITUDE).diagonal()[:2].max()
-    force = GRAVITY**2 * tilt + forces[:2].max() + rates[2] * velocity @ velocity
-    return speeds[:2].max(), force, rates[:2].max(), rates[2]
+    (across, along), square = np.linalg.eigvalsh(speeds[:2, :2]), velocity @ velocity
+    veering = rates[2, 2] * square
+    if rolls and square > UNDER_WAY * along:  # A wrong speed stretches its path, but turns nothing.
+        return [across], veering, 0.0, rates[2, 2]
+    tilt, speed, force, tipping = (
+        each.diagonal()[:2].max() for each in (state.block(ATTITUDE), speeds, forces, rates)
+    )
+    return [speed, ANY_SPEED**2], GRAVITY**2 * tilt + force + veering, tipping, rates[2, 2]

@@ -106,7 +106,7 @@ class PositionAid(Aid):
             return
         first, start = self._chord_from
         if (span := reading.stamp - first.stamp) >= SPEED_SPAN:
-            self._chord_from, chord = (reading, point), reading.values - first.values
+            self._chord_from, chord = (reading, point), (reading.values - first.values)[:2]
             self.speed = length(chord) * SECOND / span, self._factor * SPEED_SIGMA**2
             turned = 0.5 * (start.instant.turned + point.instant.turned)
             self.course.observe(first.stamp + span // 2, chord, turned)
@@ -116,12 +116,13 @@ class PositionAid(Aid):
     ) -> np.ndarray | None:
         state = self._state
         search = self.search = self.search or HeadingSearch()
-        search.observe(reading.stamp, reading.values, point.position, state)
+        search.observe(reading.stamp, reading.values, point.position, state, now.rolls)
         if self.fused_at is not None and not search.found:
             return None
         rotation = state.rotations[1 + self.slot] = exp(np.array([0.0, 0.0, -search.angle]))
         error = None
         if search.found and now.alone:
+            state.detach_heading()
             error = self._take_velocity(search.velocity_miss(rotation), point, now.held)
         state.part(self._at)[:] = point.position
         forget(state.covariance, self._at - 1, 4, 0.0)

@@ -142,6 +142,12 @@ class EkfState:
         added = np.outer(turned, cross)
         covariance += added + added.T
 
+    def detach_heading(self) -> None:
+        """It stays as unsure, but no longer goes with the gyro's bias. Once it is off by radians,
+        the least error of linearisation would seem to show it, and so that bias."""
+        known = np.diag([np.inf, np.inf, np.inf, self.covariance[ATTITUDE + 2, ATTITUDE + 2]])
+        self.move_world(np.eye(3), self.part(POSITION).copy(), known)
+
     def move_world(
         self,
         turn: np.ndarray,
