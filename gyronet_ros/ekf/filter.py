@@ -351,10 +351,8 @@ class Ekf:
             self.aiding.gives_velocity(self.stamp) or self.displaced,
         )
         unused = self.aiding.unused_positions(self.stamp)
-        for aid in (each for each in unused if each.speed):
-            assert aid.course
-            rolling.speed, rolling.signed = aid.take_speed(), False
-            rolling.course_bias = aid.course.bias
+        for aid in unused:
+            rolling.told = aid.tell(self.stamp) or rolling.told
         with self.frame.easing():
             misled = rolling.step(around, error)
         self.blind_time += MAX_BLIND_TIME * (misled and not (around.known or unused))

@@ -59,7 +59,7 @@ class ForwardSearch:
         first = np.arctan2(*(level @ (-axes[2] if upright else axes[0]))[1::-1])
         self.guesses: list[Guess] = []
         self._turned = state.turned
-        self.informed = bool(np.isfinite(now.speed[0]))  # of the speed, by an aid or a rest
+        self.informed = bool(np.isfinite(now.told.speed))  # of the speed, by an aid or a rest
         for eighth, chance in enumerate(ANY_MOUNTING if likely is None else GIVEN_MOUNTING):
             forward = exp(np.array([0.0, 0.0, first + eighth * np.pi / 4]))[:, 0] @ level
             for stranger in (False, True):
@@ -125,8 +125,8 @@ def _guess(
     state.take_motion(start)
     speed = trust.speed * (trust.stands < 0.0)
     sigma = ANY_SPEED if stranger else trust.speed * (trust.speed_spread + now.size_spread)
-    if np.isfinite(now.speed[0]):
-        speed, sigma = now.speed[0], 2 * now.speed[1] ** 0.5
+    if np.isfinite(now.told.speed):
+        speed, sigma = now.told.speed, 2 * now.told.variance**0.5
     # In a bend, the force that isn't gravity follows from the speed.
     rate, rotation = sample[:3] - state.part(GYRO_BIAS), state.rotations[0]
     force = sample[3:] - state.part(ACCEL_BIAS) - speed * np.cross(rate, forward)

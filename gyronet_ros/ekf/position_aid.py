@@ -6,12 +6,13 @@ from gyronet_ros.ekf.aid import GATE, Aid, Circumstances, Point
 from gyronet_ros.ekf.course import Course
 from gyronet_ros.ekf.heading_search import HeadingSearch
 from gyronet_ros.ekf.reading import Reading
+from gyronet_ros.ekf.rolling_update import Told
 from gyronet_ros.imu.kalman import chi_square, forget
 from gyronet_ros.imu.rotations import exp, length
 from gyronet_ros.imu.samples import SECOND
 
 SPEED_SPAN = SECOND * 9 // 10
-SPEED_SIGMA = 0.5  # m/s: for the fixes' noise, and since a mean speed isn't the present one
+SPEED_SIGMA = 0.5  # m/s: for the fixes' noise
 RELAPSE = 10 * SECOND  # If it is set aside again this soon, its heading is sought anew.
 
 
@@ -19,9 +20,9 @@ class PositionAid(Aid):
     USUAL_JITTER = 10.0
     search: HeadingSearch | None = None  # While the heading is unknown.
     velocity = np.zeros(3)  # Between the last two fixes, in their frame.
-    speed: tuple[float, float] | None = None  # And its variance. It needs no heading.
-    course: Course | None = None
     _chord_from: tuple[Reading, Point] | None = None
+    _course: Course | None = None
+    _chord: tuple[int, Told] | None = None  # The last one's middle, and what it shows.
     _left = np.zeros(3)  # From the last fix's point on the vehicle to the anchor.
     oriented, _taken_at = False, -RELAPSE
 
@@ -36,10 +37,10 @@ class PositionAid(Aid):
         """The filter's path so far doesn't show it."""
         self.oriented, self.search = False, HeadingSearch()
 
-    def take_speed(self) -> tuple[float, float]:
-        assert self.speed
-        speed, self.speed = self.speed, None
-        return speed
+    def tell(self, now: int) -> Told | None:
+        """Once for each chord between two fixes."""
+        chord, self._chord = self._chord, None
+        return chord[1]._replace(age=(now - chord[0]) / SECOND) if chord else None
 
     def acquit(self, stamp: int) -> None:
         super().acquit(stamp)
@@ -101,15 +102,20 @@ class PositionAid(Aid):
         return error
 
     def _follow_chord(self, reading: Reading, point: Point) -> None:
-        if not (self._last and self._chord_from and self.course):
-            self._chord_from, self.course = (reading, point), Course()
+        if not (self._last and self._chord_from and self._course):
+            self._chord_from, self._course, self._chord = (reading, point), Course(), None
             return
         first, start = self._chord_from
-        if (span := reading.stamp - first.stamp) >= SPEED_SPAN:
-            self._chord_from, chord = (reading, point), (reading.values - first.values)[:2]
-            self.speed = length(chord) * SECOND / span, self._factor * SPEED_SIGMA**2
-            turned = 0.5 * (start.instant.turned + point.instant.turned)
-            self.course.observe(first.stamp + span // 2, chord, turned)
+        if (span := reading.stamp - first.stamp) < SPEED_SPAN:
+            return
+        self._chord_from, way = (reading, point), (reading.values - first.values)[:2]
+        middle, turned = (
+            first.stamp + span // 2,
+            0.5 * (start.instant.turned + point.instant.turned),
+        )
+        self._course.observe(middle, way, turned)
+        speed, variance = length(way) * SECOND / span, self._factor * SPEED_SIGMA**2
+        self._chord = middle, Told(speed, variance, bias=self._course.bias)
 
     def _seek_heading(
         self, reading: Reading, point: Point, now: Circumstances

@@ -4,17 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gyronet_ros.ekf.course import UNKNOWN_BIAS
 from gyronet_ros.ekf.forward_search import ForwardSearch, Guess
 from gyronet_ros.ekf.process_noise import ProcessNoise
 from gyronet_ros.ekf.rolling_check import RollingCheck
 from gyronet_ros.ekf.rolling_network import BANDS, ROWS, RollingNetwork
-from gyronet_ros.ekf.rolling_update import STEP, Circumstances, Outcome, RollingUpdate
+from gyronet_ros.ekf.rolling_update import STEP, Circumstances, Outcome, RollingUpdate, Told
 from gyronet_ros.ekf.state import POSITION, EkfState
 from gyronet_ros.imu.kalman import ACCEL_BIAS, GYRO_BIAS, VELOCITY, forget, widen
 
 SEEKING = "which way is forward has yet to show: speed up, brake or turn"
-UNTOLD = (np.nan, 0.0)
 BIASES = np.r_[GYRO_BIAS : GYRO_BIAS + 3, ACCEL_BIAS : ACCEL_BIAS + 3]
 
 
@@ -34,8 +32,7 @@ class Rolling:
         self.search: ForwardSearch | None = None
         self.update: RollingUpdate | None = None  # Once forward is found.
         self.outcome: Outcome | None = None  # Of the last step, if the vehicle rolled in it.
-        self.speed, self.signed = UNTOLD, False  # As in `Circumstances`, for the next step.
-        self.course_bias = UNKNOWN_BIAS  # Likewise.
+        self.told = Told()  # For the next step.
         self.likely_axes: np.ndarray | None = None  # The vehicle's, as rows in the IMU's frame.
         self._window = np.zeros((0, 6))
         self._sure_biases: tuple[np.ndarray, np.ndarray] | None = None
@@ -57,8 +54,7 @@ class Rolling:
         whether what it has lately applied has turned out wrong."""
         samples = around.samples / np.repeat([1.0, self._state.accel_scale], 3)
         self._window = np.vstack([self._window, samples])[-ROWS:]
-        speed, self.speed = self.speed, UNTOLD
-        course_bias, self.course_bias = self.course_bias, UNKNOWN_BIAS
+        told, self.told = self.told, Told()
         if len(self._window) < min(BANDS):
             return False
         window = np.pad(self._window, ((ROWS - len(self._window), 0), (0, 0)), "reflect")
@@ -70,9 +66,7 @@ class Rolling:
             self._noise.shaken_below,
             around.quiet,
             around.bias,
-            speed,
-            self.signed,
-            course_bias,
+            told,
         )
         applied = self.check.rolls
         if self.update:
@@ -92,7 +86,7 @@ class Rolling:
     def _seek(self, samples: np.ndarray, now: Circumstances, known: bool) -> Outcome:
         state, search = self._state, self.search
         state.settle()
-        if search and (search.informed or np.isnan(now.speed[0])):
+        if search and (search.informed or np.isnan(now.told.speed)):
             search.propagate(samples, self._noise.densities, state.turned)
         else:  # The first speed from an aid is worth a new start.
             self._restore_biases() if search else self._keep_biases()

@@ -24,7 +24,7 @@ class RollingCheck:
 
     def follow(self, now: Circumstances, outcome: Outcome, settled: bool) -> bool:
         """Whether to start over. The filter may have `settled` on one way forward."""
-        rolled, (told, variance) = self.rolls, now.speed
+        rolled, told, variance = self.rolls, now.told.speed, now.told.variance
         self._misfit += STEP / MEMORY * (min(outcome.misfit, LARGEST) - self._misfit)
         # The network alone would disown a vehicle that shakes like none that it has seen.
         said = min(max(now.trust.rolls, -SUREST), SUREST)

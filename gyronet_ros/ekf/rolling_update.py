@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD
+from gyronet_ros.ekf.course import UNKNOWN_BIAS
 from gyronet_ros.ekf.rolling_network import LOWEST_SPEED, Trust
 from gyronet_ros.ekf.standstill import REST_SIGMA, REST_SPREAD
 from gyronet_ros.ekf.state import ROLLING_STATES, EkfState
@@ -60,6 +61,16 @@ WILDEST_GAIN, SURPRISED_FOR = 5.0, 30.0  # The second is the s in which a miss b
 STEEPEST = 0.6  # rad of tilt
 
 
+class Told(NamedTuple):
+    """What an aid can say without a heading."""
+
+    speed: float = np.nan  # m/s
+    variance: float = 0.0
+    signed: bool = False  # Whether the speed is negative in reverse.
+    age: float = 0.0  # s since it held
+    bias: tuple[float, float] = UNKNOWN_BIAS  # About the vertical, as `Course` has it.
+
+
 class Circumstances(NamedTuple):
     """Of one step."""
 
@@ -69,9 +80,7 @@ class Circumstances(NamedTuple):
     shaken_below: float  # m/s: slower than this, slips are the accelerometer's noise, not an angle.
     quiet: bool
     bias: tuple[np.ndarray, float] | None  # If the IMU doesn't turn: its mean rate, and variance.
-    speed: tuple[float, float]  # As told by an aid, and its variance; or NaN.
-    signed: bool  # Whether that is negative in reverse.
-    course_bias: tuple[float, float]  # About the vertical, by an aid's course; and its variance.
+    told: Told
 
 
 class Outcome(NamedTuple):
@@ -150,12 +159,12 @@ class RollingUpdate:
             likelihood += self._observe_network_speed(
                 now, error, usual, sign * speed, sign * rows[0]
             )
-        if np.isfinite(now.speed[0]):
-            miss = now.speed[0] * (1.0 if now.signed else sign) - speed
-            told = observe_robustly(covariance, error, rows[0], miss, now.speed[1])
-            likelihood += log_likelihood(*told)
+        if np.isfinite((told := now.told).speed):
+            miss = told.speed * (1.0 if told.signed else sign) + told.age * self.pushes[0] - speed
+            fit = observe_robustly(covariance, error, rows[0], miss, told.variance)
+            likelihood += log_likelihood(*fit)
         unlearn_bias(covariance, error, rotation[2], unknown)
-        bias, variance = now.course_bias
+        bias, variance = told.bias
         if variance < unknown:
             row = np.zeros(len(error))
             row[GYRO_BIAS : GYRO_BIAS + 3] = rotation[2]

@@ -9,7 +9,7 @@ from gyronet_ros.displacement.measurement import UPDATE_PERIOD
 from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.map_frame import best_odometry
 from gyronet_ros.ekf.rolling_network import RollingNetwork
-from gyronet_ros.ekf.rolling_update import ROLLING_PERIOD
+from gyronet_ros.ekf.rolling_update import ROLLING_PERIOD, Told
 from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.imu.poses import MAX_GAP_PERIODS, PoseSeries
 from gyronet_ros.imu.resampling import Resampler
@@ -84,8 +84,7 @@ def drive(imu: ImuSeries, speeds: Speeds, network: RollingNetwork) -> Drive:
             break
         due = accepted.stamp >= rows.stamps[index]
         if due and ekf.rolling and rows.stamps[index] % ROLLING_PERIOD == 0:
-            ekf.rolling.speed = told[index], variances[index]
-            ekf.rolling.signed = speeds.signed
+            ekf.rolling.told = Told(told[index], variances[index], speeds.signed)
         ekf.push(accepted)
         outcome = ekf.rolling.outcome if ekf.rolling and ekf.rolling.check.fits else None
         if due and ekf.ready and outcome:
