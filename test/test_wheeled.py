@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from aided import FLIGHT, fixes, run, vio, wheel_poses, without
+from aided import ELSEWHERE, FLIGHT, fixes, run, vio, wheel_poses, without
 from scipy.spatial.transform import Rotation
-from support import steady, tumbling
+from support import steady, stream, tumbling
 from wheels import ASKEW, ERRORS, TOWN, Ride, car, robot, rolled
 
 from gyronet_ros.ekf.odometer import Odometer
@@ -16,6 +16,7 @@ from gyronet_ros.evaluation import outages
 from gyronet_ros.evaluation.outages import reference_aid
 from gyronet_ros.imu.kalman import GYRO_BIAS
 from gyronet_ros.imu.mounting import Mounting
+from gyronet_ros.imu.rotations import heading
 from gyronet_ros.imu.samples import SECOND
 from gyronet_ros.models.rolling import load_rolling_network
 from gyronet_ros.training.displacement.errors import rms
@@ -113,6 +114,24 @@ def test_it_bridges_a_gnss_outage(rate, jitter):
     assert ride.odometer.journal.problems()[-1].endswith("it has stopped")
     first = np.searchsorted(ride.compared.truth.stamps, recording.imu.stamps[0] + 45 * SECOND)
     assert np.linalg.norm(ride.compared.span_errors()[first:], axis=1).max() < 3.0  # of 45 m
+
+
+def test_fixes_that_come_late_give_a_slow_rover_its_heading_and_no_false_bias():
+    """By then its raw gyro may have turned it by radians, and its speed has been off for long."""
+    rover = robot([(5, 0.9, 0.3), (5, 0.5, -0.4), (5, 0.9, 0.3), (5, 0.6, 0), (90, 0.9, 0)])
+    imu = rover.imu.with_gyro(rover.imu.gyro + [0.02, -0.015, 0])
+    readings = without(fixes(rover, 5, jitter=0.05), 0.1, 80)
+    odometer = Odometer(None, None, aids=[aid(readings)], rolling=load_rolling_network("wheeled"))
+    ekf, misses = odometer.ekf, []
+    for _ in odometer.run(stream(imu)):
+        if ekf.aids_in_use:
+            bias, variance = ekf.state.part(GYRO_BIAS)[2], ekf.state.block(GYRO_BIAS)[2, 2]
+            misses.append(abs(bias - ERRORS[2]) / variance**0.5)
+    assert len(misses) > 15 * 50
+    assert max(misses) < 3
+    turn = ekf.aids_in_use[0].rotation_map_world() @ ekf.state.rotations[0]
+    true = ELSEWHERE.rotation_base_imu @ rover.truth.rotations[-1].as_matrix()
+    assert abs(heading(turn @ true.T)) < 0.1
 
 
 def test_a_gnss_outage_is_scored_by_the_track_whatever_the_frames():

@@ -2,6 +2,7 @@
 
 from collections import deque
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,16 @@ ANY_SPEED = 30.0  # m/s
 WANDER = 0.05  # m/s/sqrt(s) by which the filter's velocity may stray from a smooth error
 UNDER_WAY = 4.0  # The speed's chi-square beyond which it is known not to be in reverse.
 FOUND = 0.1  # rad, 1 sigma
+
+
+class _OwnErrors(NamedTuple):
+    """The variances of the filter's level motion, were its heading right."""
+
+    speeds: list[float]  # Each is tried.
+    force: float
+    tipping: float  # These two are of its rates.
+    turning: float
+    stretched: bool  # On wheels, a wrong speed stretches its path, but turns nothing.
 
 
 class HeadingSearch:
@@ -54,7 +65,7 @@ class HeadingSearch:
         fixes, owns = fixes[:, :2] @ [1, 1j], owns[:, :2] @ [1, 1j]
         ages = -stamps / SECOND
         younger, older = np.minimum.outer(ages, ages), np.maximum.outer(ages, ages)
-        speeds, force, tipping, turning = _variances(state, rolls)
+        speeds, force, tipping, turning, stretched = _errors(state, rolls)
         self.drift = turning * np.mean(ages**2)
         own_errors = (
             force * np.outer(ages**2, ages**2) / 4
@@ -67,8 +78,10 @@ class HeadingSearch:
             covariance += noise**2 * (np.eye(len(ages)) + 1.0 + younger) / count
             pair = np.column_stack([fixes, owns])
             products = pair.conj().T @ np.linalg.solve(covariance, pair)
-            agreement = products[1, 0]
-            surprise = 0.5 * products.trace().real - abs(agreement)
+            own_square = products[1, 1].real
+            scale = abs(products[1, 0]) / (own_square + 1e-9) if stretched else 1.0
+            agreement = scale * products[1, 0]
+            surprise = 0.5 * (products[0, 0].real + scale**2 * own_square) - abs(agreement)
             fits.append((surprise + np.linalg.slogdet(covariance)[1], noise, agreement))
         best, self.noise, agreement = min(fits, key=lambda fit: fit[0])
         self.angle = float(np.angle(agreement))
@@ -77,9 +90,7 @@ class HeadingSearch:
         self.variance = 1.0 / max(sure, 1e-9)
 
 
-def _variances(state: EkfState, rolls: bool) -> tuple[list[float], float, float, float]:
-    """Those that the filter's level velocity may have, and that of its acceleration, were its
-    heading right; and those of its rates of tilt and of turn."""
+def _errors(state: EkfState, rolls: bool) -> _OwnErrors:
     rotation, (velocity, rows) = state.rotations[0], state.own_velocity()
     speeds, forces, rates = (
         rotation @ each @ rotation.T
@@ -87,9 +98,10 @@ def _variances(state: EkfState, rolls: bool) -> tuple[list[float], float, float,
     )
     (across, along), square = np.linalg.eigvalsh(speeds[:2, :2]), velocity @ velocity
     veering = rates[2, 2] * square
-    if rolls and square > UNDER_WAY * along:  # A wrong speed stretches its path, but turns nothing.
-        return [across], veering, 0.0, rates[2, 2]
+    if rolls and square > UNDER_WAY * along:
+        return _OwnErrors([across], veering, 0.0, rates[2, 2], True)
     tilt, speed, force, tipping = (
         each.diagonal()[:2].max() for each in (state.block(ATTITUDE), speeds, forces, rates)
     )
-    return [speed, ANY_SPEED**2], GRAVITY**2 * tilt + force + veering, tipping, rates[2, 2]
+    force += GRAVITY**2 * tilt + veering
+    return _OwnErrors([speed, ANY_SPEED**2], force, tipping, rates[2, 2], False)

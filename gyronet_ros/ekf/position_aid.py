@@ -11,7 +11,7 @@ from gyronet_ros.imu.kalman import chi_square, forget
 from gyronet_ros.imu.rotations import exp, length
 from gyronet_ros.imu.samples import SECOND
 
-SPEED_SPAN = SECOND * 9 // 10
+SPEED_SPAN, STALE_CHORD = SECOND * 9 // 10, 2 * SECOND
 SPEED_SIGMA = 0.5  # m/s: for the fixes' noise
 RELAPSE = 10 * SECOND  # If it is set aside again this soon, its heading is sought anew.
 
@@ -23,6 +23,7 @@ class PositionAid(Aid):
     _chord_from: tuple[Reading, Point] | None = None
     _course: Course | None = None
     _chord: tuple[int, Told] | None = None  # The last one's middle, and what it shows.
+    _path = np.zeros(3)  # The sum of the filter's steps: a correction of its position is no motion.
     _left = np.zeros(3)  # From the last fix's point on the vehicle to the anchor.
     oriented, _taken_at = False, -RELAPSE
 
@@ -38,9 +39,11 @@ class PositionAid(Aid):
         self.oriented, self.search = False, HeadingSearch()
 
     def tell(self, now: int) -> Told | None:
-        """Once for each chord between two fixes."""
+        """Once for each chord between two fixes, unless they have stopped."""
         chord, self._chord = self._chord, None
-        return chord[1]._replace(age=(now - chord[0]) / SECOND) if chord else None
+        if not chord or now - chord[0] > STALE_CHORD:
+            return None
+        return chord[1]._replace(age=(now - chord[0]) / SECOND)
 
     def acquit(self, stamp: int) -> None:
         super().acquit(stamp)
@@ -117,12 +120,20 @@ class PositionAid(Aid):
         speed, variance = length(way) * SECOND / span, self._factor * SPEED_SIGMA**2
         self._chord = middle, Told(speed, variance, bias=self._course.bias)
 
+    def _step_since(self, stamp: int, point: Point) -> np.ndarray:
+        """As the filter has it now. One that began before its oldest clone is extended."""
+        start = self._point(max(stamp, self._clones.stamps[0] + 1))
+        share = max(point.stamp - start.stamp, 1) / (point.stamp - stamp)
+        return np.asarray((point.position - start.position) / share)
+
     def _seek_heading(
         self, reading: Reading, point: Point, now: Circumstances
     ) -> np.ndarray | None:
         state = self._state
         search = self.search = self.search or HeadingSearch()
-        search.observe(reading.stamp, reading.values, point.position, state, now.rolls)
+        if self._last and point.stamp > self._last[1].stamp:
+            self._path = self._path + self._step_since(self._last[1].stamp, point)
+        search.observe(reading.stamp, reading.values, self._path, state, now.rolls)
         if self.fused_at is not None and not search.found:
             return None
         rotation = state.rotations[1 + self.slot] = exp(np.array([0.0, 0.0, -search.angle]))
