@@ -94,12 +94,11 @@ class Navigator:
         self.call("fuse", displacement)
 
     def _keep_checkpoint(self) -> None:
+        now = self.ekf.stamp
         if not self.ekf.aids_in_use:
             self._checkpoints.clear()
-        elif not self._checkpoints or _second(self.ekf.stamp) != _second(
-            self._checkpoints[-1].stamp
-        ):
-            self._checkpoints.append(Checkpoint(self.ekf.stamp, pickle.dumps(self.ekf), []))
+        elif not self._checkpoints or _second(now) != _second(self._checkpoints[-1].stamp):
+            self._checkpoints.append(Checkpoint(now, pickle.dumps(self.ekf), []))
 
     def _undo_faults(self) -> None:
         for index in range(len(self._aside)):

@@ -112,11 +112,8 @@ class PositionAid(Aid):
         if (span := reading.stamp - first.stamp) < SPEED_SPAN:
             return
         self._chord_from, way = (reading, point), (reading.values - first.values)[:2]
-        middle, turned = (
-            first.stamp + span // 2,
-            0.5 * (start.instant.turned + point.instant.turned),
-        )
-        self._course.observe(middle, way, turned)
+        middle = first.stamp + span // 2
+        self._course.observe(middle, way, 0.5 * (start.instant.turned + point.instant.turned))
         speed, variance = length(way) * SECOND / span, self._factor * SPEED_SIGMA**2
         self._chord = middle, Told(speed, variance, bias=self._course.bias)
 

@@ -60,9 +60,9 @@ def orientation(
     for row in range(3):
         for column in range(3):
             covariance[row, column] = spread[row, column] + left**2 * pending[row] * pending[column]
+    widen(covariance, 0, TILT_FLOOR**2 + (TIMING_SIGMA * length(rate)) ** 2)
     for axis in range(2):
         covariance[axis, axis] = max(covariance[axis, axis], least_tilt)
-    widen(covariance, 0, TILT_FLOOR**2 + (TIMING_SIGMA * length(rate)) ** 2)
     place(both[1], 0, 0, product(heading, product(heading, covariance).T.copy()))
     add(rate, rate, delay - 1.0)
     place(both[0], 0, 0, product(product(heading, tilt), product(rotation, exp(rate))))

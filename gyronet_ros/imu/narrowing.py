@@ -13,7 +13,7 @@ from gyronet_ros.imu.tracker_state import ATTITUDE, ESTIMATED, THRUST
 
 UPRIGHT, UP_MEMORY = 0.99, 20.0  # The length of up's mean in the IMU's frame, over this many s.
 MULTIROTOR = 0.3  # of THRUST
-COVERED = 1.4  # sigmas of the widest accelerometer's bias: 1.1 m/s^2
+COVERED = 1.2  # sigmas of the widest accelerometer's bias: 1 m/s^2
 
 
 class Narrowed(NamedTuple):
@@ -87,4 +87,4 @@ class Narrowing:
 def _covering(mean: np.ndarray, covariance: np.ndarray, estimate: np.ndarray) -> float:
     """A mixture's 3 sigma miss its rare grades. This variance's reach the widest one's tilt."""
     apart = math.hypot(mean[0] - estimate[0], mean[1] - estimate[1])
-    return ((apart + COVERED * math.sqrt(max(covariance[0, 0], covariance[1, 1]))) / 3) ** 2
+    return ((apart + COVERED * math.sqrt(0.5 * (covariance[0, 0] + covariance[1, 1]))) / 3) ** 2
