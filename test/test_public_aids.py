@@ -117,8 +117,9 @@ def test_gnss_shows_a_raw_gyros_bias_on_a_car_that_starts_at_speed(data, name, p
     ):
         if stamp > drive.imu.stamps[-1] - 8 * 10**9 and stamp < poses[-1].stamp:
             assert odometer.ekf.aids_in_use
-            errors.append(velocity_error(drive, odometer.ekf))
-    assert np.mean(errors) < 1.0
+            sigma = odometer.ekf.odometry()[49:64:7].sum() ** 0.5
+            errors.append(velocity_error(drive, odometer.ekf) / sigma)
+    assert np.mean(errors) < 3
     assert odometer.ekf.state.mean[GYRO_BIAS + 2] == pytest.approx(bias[2], abs=0.002)
 
 
