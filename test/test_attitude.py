@@ -182,6 +182,16 @@ def test_a_gyro_that_reads_left_and_right_turns_apart_stays_within_its_sigma(att
     assert not result.beyond.any()
 
 
+@pytest.mark.parametrize("bias", [0.4, -0.55])
+def test_an_imu_that_calibrates_itself_may_keep_a_bias_about_the_vertical(attitude, bias):
+    """Its level axes have none, which would otherwise vouch for the third."""
+    times = np.arange(12000)[:, None] / 100
+    weaving = moving([0.1, 0.1, 0.15] * np.sin(times * [5.0, 6.3, 0.4] + [0, 1, 2]))
+    result = attitude(weaving, weaving.imu.samples + np.radians([0, 0, bias, 0, 0, 0]))
+    assert result.heading[-1] > 30
+    assert not result.beyond.any()
+
+
 def test_a_gyro_that_aliases_its_vibration_stays_within_its_sigma(attitude):
     recording = tumbling(90.0, size=0.15)
     samples = recording.imu.samples.copy()

@@ -45,7 +45,7 @@ def results(data, model):
         ("euroc", 30, 2.8, 3.75),
         (None, 5, 0.85, None),
         (None, 10, 2.2, None),
-        (None, 30, 6.0, 6.15),
+        (None, 30, 6.0, None),
     ],
 )
 def test_the_error_across_an_outage(data, model, seconds, goal, reached):

@@ -87,7 +87,7 @@ def test_a_walk_in_circles_with_a_drifting_phone_stays_within_its_sigma(data):
     (walk,) = map(load, find_recordings(["oxiod/handheld/data1/syn/imu4.csv"], data))
     scores = gyro.evaluate_gyro(walk, None).scores[suite.OURS]
     assert scores["aoe"] > 90
-    assert scores["confidently_wrong"] < 5
+    assert scores["confidently_wrong"] < 1
 
 
 @pytest.mark.slow

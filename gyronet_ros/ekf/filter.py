@@ -327,8 +327,8 @@ class Ekf:
         self._fuse_aids()
         if self.rolling and self.stamp % ROLLING_PERIOD == 0 and len(self.clones.stamps) > 2:
             self._roll(self.rolling)
-        alone = self.displaced and not (self.rolls or self.aiding.last_used())
-        self._noise.by_displacements_alone(alone)
+        checked = self.rolls or bool(self.aids_in_use)
+        self._noise.follow_checks(checked, bool(self.aiding.last_used()), self.displaced)
         if self.rolls:
             return
         was_at_rest, was_smooth = self.at_rest, self._standstill.smooth

@@ -17,6 +17,7 @@ PERIOD = SPACING / SECOND
 KEPT = 55  # lessons, and windows: as far back as a wrong aid is undone
 SLOWEST = 0.1  # m/s
 VAGUEST = 0.15, 0.15  # An example's sigma: in m, and as a share of it
+SURE = 3.0  # sigmas: a filter that runs away must not take its own speed for the law's excuse.
 BETTER = 0.6  # of the network's error, for the law to take its place
 
 
@@ -88,8 +89,8 @@ class Learner:
         middle = clones.rotation(end - window // 2)
         vector, covariance = (earlier if checks else self.law).predict(inputs, middle[2])
         if not ekf.aids_in_use:
-            way = ekf.state.displacement(clones.slot(end - window), clones.slot(end))[0]
-            covariance = covariance * self.law.outrun(length(way))
+            way, sigma = _way(ekf, end)
+            covariance = covariance * self.law.outrun(max(length(way) - SURE * sigma, 0.0))
         turn = clones.rotation(end - window).T @ middle
         return Displacement(end, turn @ vector, turn @ covariance @ turn.T, np.eye(3))
 
@@ -97,12 +98,11 @@ class Learner:
         return bool(self._network) and now - self._network[-1].stamp <= SECOND
 
     def _learn(self, ekf: Ekf, end: int) -> None:
-        clones, state, start = ekf.clones, ekf.state, end - ekf.window
+        clones, start = ekf.clones, end - ekf.window
         inputs = dict(self._inputs).get(end)
         if inputs is None or not any(aid.covers(start, end) for aid in ekf.aids_in_use):
             return
-        moved, jacobian = state.displacement(clones.slot(start), clones.slot(end))
-        sigma = np.sqrt(np.sum(jacobian @ state.covariance * jacobian))
+        moved, sigma = _way(ekf, end)
         slow = length(moved) < SLOWEST * ekf.window / SECOND
         if slow or sigma > VAGUEST[0] + VAGUEST[1] * length(moved):
             return
@@ -117,3 +117,11 @@ class Learner:
         self._lessons.append(
             Lesson(end, self.law.after(example, PERIOD, earlier), record, self.lesson.window)
         )
+
+
+def _way(ekf: Ekf, end: int) -> tuple[np.ndarray, float]:
+    """The filter's own displacement over the window, and its sigma."""
+    moved, jacobian = ekf.state.displacement(
+        ekf.clones.slot(end - ekf.window), ekf.clones.slot(end)
+    )
+    return moved, float(np.sum(jacobian @ ekf.state.covariance * jacobian)) ** 0.5

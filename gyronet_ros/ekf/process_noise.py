@@ -7,7 +7,8 @@ from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.imu.rotations import length
 
 UNCALIBRATED = 2.0  # How much worse a gyro's scale is without a model.
-TIPPING = 16.0  # The same for the tilt, while nothing checks the gyro either.
+# The same for the tilt, while nothing checks the gyro either; and once an aid has taught its bias.
+TIPPING, TAUGHT_TIPPING = 16.0, 5.0
 ACCEL_SHARE = 0.3  # of the velocity's walk against an aid; the rest is put down to the aid.
 SHAKEN = np.array([0.1, 0.03])  # sqrt(s): the force's and the rate's noise, over their jolts
 SLIP_ANGLE = 2e-3  # rad/sqrt(s) by which the tyres' own angle of slip walks
@@ -17,7 +18,7 @@ JOLTS = 20
 class ProcessNoise:
     def __init__(self, settings: EkfSettings) -> None:
         self._gyro_scale = settings.gyro_scale_noise
-        self._tipped = TIPPING * self._gyro_scale
+        self._tipped = self._gyro_scale
         self._stated = np.array(
             [
                 settings.accelerometer_noise_density,
@@ -39,7 +40,7 @@ class ProcessNoise:
         return float(force / (self.densities[2] + SLIP_ANGLE))
 
     def restart(self) -> None:
-        self._against_aid, self._unchecked = np.zeros(2), False
+        self._against_aid, self._tipping = np.zeros(2), 0.0
         self._shaken: np.ndarray | None = None
         self._update()
 
@@ -52,10 +53,11 @@ class ProcessNoise:
         self._against_aid = np.array([ACCEL_SHARE * aid.accel**0.5, aid.gyro**0.5]) * (not quiet)
         self._update()
 
-    def by_displacements_alone(self, alone: bool) -> None:
-        """They are too rough to show how good the gyro is, as an aid or the wheels do."""
-        if alone != self._unchecked:
-            self._unchecked = alone
+    def follow_checks(self, checked: bool, taught: bool, displaced: bool) -> None:
+        """An aid or the wheels show how good the gyro is. Displacements are too rough for that."""
+        tipping = 0.0 if checked else TAUGHT_TIPPING if taught else TIPPING * displaced
+        if tipping != self._tipping:
+            self._tipping = tipping
             self._update()
 
     def on_wheels(self, rows: np.ndarray | None) -> None:
@@ -71,6 +73,6 @@ class ProcessNoise:
 
     def _update(self) -> None:
         self.densities = self._stated.copy()  # For `EkfState.propagate`.
-        self.densities[7] = self._tipped * self._unchecked
+        self.densities[7] = self._tipped * self._tipping
         found = self._against_aid if self._shaken is None else self._shaken
         self.densities[[0, 2]] = np.maximum(self.densities[[0, 2]], found)

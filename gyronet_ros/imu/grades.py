@@ -17,10 +17,13 @@ from gyronet_ros.imu.tracker_state import ACCEL_BIAS, GYRO_MATRIX, TURN_ON_BIAS
 
 ANY_BIAS, ANY_TURN = 0.15, 0.1  # rad/s, 1 sigma
 # Each grade's sigmas, and its odds before any data.
-GYRO_BIASES = {3e-4: 6.0, 0.006: 1.0, 0.025: 1.0, 0.08: 2.0}  # rad/s
+NO_BIAS = 3e-4  # rad/s
+GYRO_BIASES = {NO_BIAS: 6.0, 0.006: 1.0, 0.025: 1.0, 0.08: 2.0}
+# An IMU that calibrates itself by gravity, as a phone does, keeps a bias about the vertical alone.
+SELF_CALIBRATED = 0.006, 3.0
 GYRO_SCALES = {(0.003, 0.003): 1.0, (0.02, 0.01): 1.0, (0.06, 0.02): 0.5}  # and misalignments
 # While a platform stays upright, no motion shows a gyro's scale, about any axis.
-UPRIGHT_SCALE, UNSEEN_SCALE = 0.022, 3e-4
+UPRIGHT_SCALE, UNSEEN_SCALE = 0.018, 3e-4
 UPRIGHT_MISALIGNMENT = 0.005  # rad: nor does it show the gyro's grade, so one prior serves all.
 ACCELEROMETERS = {(0.03, 0.003): 1.0, (0.25, 0.02): 1.0, (0.8, 0.05): 0.1}  # m/s^2, and the scale
 TURNING_ODDS = 0.01  # That what looks like the first rest is a steady turn.
@@ -56,6 +59,7 @@ class Grades(NamedTuple):
     sigmas: np.ndarray
     odds: np.ndarray
     decisiveness: float = 1.0  # The estimate weighs them by this power of their probabilities.
+    doubts: int = 0  # So many rows come first that widen the covariance, but move no estimate.
 
 
 def _matrix_sigmas(scale: float, misalignment: float) -> np.ndarray:
@@ -67,7 +71,7 @@ WIDEST = {
     GYRO_MATRIX: _matrix_sigmas(*max(GYRO_SCALES)),
     ACCEL_BIAS: np.repeat(max(ACCELEROMETERS), [3, 1]),
 }
-ANY_IMU = slice(0, 2 * len(GYRO_BIASES))  # The rows of `bias_grades`.
+ANY_IMU = slice(0, 2 + 2 * len(GYRO_BIASES))  # The rows of `bias_grades`.
 MODEL, ANOTHER_TURN_ON = (slice(ANY_IMU.stop + at, ANY_IMU.stop + at + 2) for at in (0, 2))
 TURNING = slice(1, None, 2)
 
@@ -118,15 +122,27 @@ def stand_upright(sigmas: np.ndarray, up: np.ndarray) -> None:
             sigmas[0, 3 * row + column] = max(size * shares[column] ** 2, UNSEEN_SCALE)
 
 
+@vectorised
+def self_calibrate(sigmas: np.ndarray, up: np.ndarray) -> None:
+    """Sets that grade's `sigmas` among those of `bias_grades`."""
+    for axis in range(3):
+        left = SELF_CALIBRATED[0] * abs(up[axis]) / length(up)
+        sigmas[0, axis] = sigmas[1, axis] = max(left, NO_BIAS)
+
+
 def bias_grades(model_sigma: np.ndarray | None = None) -> Grades:
-    """Each grade twice: with the rests true ones, and with them steady turns."""
-    kinds = [(np.full(3, sigma), odds, TURNING_ODDS) for sigma, odds in GYRO_BIASES.items()]
+    """Each grade twice: with the rests true ones, and with them steady turns.
+
+    A self-calibrated IMU is only a doubt: in motion, any long bend would pass for its bias.
+    """
+    any_imu = SELF_CALIBRATED, *GYRO_BIASES.items()
+    kinds = [(np.full(3, sigma), odds, TURNING_ODDS) for sigma, odds in any_imu]
     if model_sigma is not None:
         kinds.append((model_sigma, MODEL_ODDS, MODEL_TURNING_ODDS))
         kinds.append((np.hypot(model_sigma, TURN_ON_SIGMA), TURN_ON_ODDS, TURNING_ODDS))
     sigmas = [np.r_[sigma, turn] for sigma, *_ in kinds for turn in (1e-5, ANY_TURN)]
     odds = [odds * share for _, odds, turning in kinds for share in (1.0, turning)]
-    return _grades(TURN_ON_BIAS, sigmas, odds)._replace(decisiveness=DECISIVENESS)
+    return _grades(TURN_ON_BIAS, sigmas, odds)._replace(decisiveness=DECISIVENESS, doubts=2)
 
 
 def model_fit(last: ModelFit, chances: list[float]) -> ModelFit:
@@ -144,7 +160,8 @@ def bias_density(grades: Grades, bias: np.ndarray) -> float:
     """How usual such a bias is, up to a factor."""
     sigmas = grades.sigmas[:, :3]
     sizes = ((bias - grades.means[:, :3]) / sigmas) ** 2
-    return float(grades.odds @ (np.exp(-0.5 * sizes) / sigmas).prod(axis=1))
+    densities = grades.odds * (np.exp(-0.5 * sizes) / sigmas).prod(axis=1)
+    return float(densities[grades.doubts :].sum())
 
 
 def _grades(first: int, sigmas: list[np.ndarray], odds: list[float]) -> Grades:
@@ -154,7 +171,8 @@ def _grades(first: int, sigmas: list[np.ndarray], odds: list[float]) -> Grades:
 
 @vectorised
 def narrow(mean: np.ndarray, covariance: np.ndarray, grades: Grades) -> np.ndarray:
-    """Replace the widest prior by the grades' mixture; returns the probability of each."""
+    """Replace the widest prior by the grades' mixture; returns the probability of each, were
+    there no doubts."""
     first, (count, size) = grades.first, grades.sigmas.shape
     weights, misses = np.empty(count), np.empty(size)
     pulls, precisions = np.zeros((count, size)), np.empty((count, size, size))
@@ -176,8 +194,11 @@ def narrow(mean: np.ndarray, covariance: np.ndarray, grades: Grades) -> np.ndarr
             likelihood -= 0.5 * pulls[grade, row] * misses[row]
         weights[grade] = likelihood
     _normalise(weights)
-    _merge(mean, covariance, first, weights, grades.decisiveness, pulls, precisions)
-    return weights
+    chances = weights.copy()
+    chances[: grades.doubts] = 0.0
+    says = chances**grades.decisiveness
+    _merge(mean, covariance, first, weights, says / says.sum(), pulls, precisions)
+    return chances / chances.sum()
 
 
 @vectorised
@@ -186,18 +207,15 @@ def _merge(
     covariance: np.ndarray,
     first: int,
     weights: np.ndarray,
-    decisiveness: float,
+    says: np.ndarray,
     pulls: np.ndarray,
     precisions: np.ndarray,
 ) -> None:
-    """All the grades' Kalman updates together, and the covariance about that estimate."""
+    """All the grades' Kalman updates together, by their `says`; and the covariance about that."""
     count, size = pulls.shape
     pull, cross, gain = np.zeros(size), np.zeros((size, len(mean))), np.zeros((size, len(mean)))
-    total = 0.0
-    for weight in weights:
-        total += weight**decisiveness
     for grade in range(count):
-        add(pull, pulls[grade], weights[grade] ** decisiveness / total)
+        add(pull, pulls[grade], says[grade])
     for row in range(size):
         add(cross[row], covariance[first + row], 1.0)
         add(mean, cross[row], pull[row])

@@ -57,6 +57,7 @@ class Narrowing:
         shows = self.tumbled and mean[THRUST] < MULTIROTOR
         grades.narrow(estimate, spread, self._matrix_grades(shows))
         model_free = estimate.copy()
+        grades.self_calibrate(self.biases.sigmas, self._usual_up)
         if modelled := self.biases is not self._any_bias:
             grades.narrow(model_free, spread.copy(), self._any_bias)
         chances = grades.narrow(estimate, spread, self.biases).tolist()
