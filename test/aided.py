@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
 from scipy.spatial.transform import Rotation
 from support import flight, moving, stream
 
@@ -57,6 +58,14 @@ def vio(recording, rate=20, mounting="", frame=ELSEWHERE, jitter=0.003):
 def fixes(recording, rate=5, mounting="", jitter=0.02):
     poses = vio(recording, rate, mounting, jitter=jitter)
     return [Reading(each.stamp, Kind.POSITION, each.values[:3]) for each in poses]
+
+
+def drifting(readings, seed, sigma=1.5, memory=30.0):
+    """As an ordinary receiver's fixes do."""
+    kept = np.exp(-(seconds(readings[1]) - seconds(readings[0])) / memory)
+    steps = np.random.default_rng(seed).normal(0, sigma * np.sqrt(1 - kept**2), (len(readings), 3))
+    drifts = lfilter([1], [1, -kept], steps, axis=0)
+    return [x._replace(values=x.values + y) for x, y in zip(readings, drifts, strict=True)]
 
 
 def twists(recording, rate=20, mounting="", scale=1.0, turn_scale=1.0):

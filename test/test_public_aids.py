@@ -140,6 +140,16 @@ def test_a_car_with_no_model_keeps_its_velocity_in_an_outage(data, name, lost, u
     assert velocity_error(drive, odometer.ekf) < bound
 
 
+def test_a_phone_that_is_waved_about_does_not_run_away_in_an_outage(data):
+    (walk,) = map(load, find_recordings(["tyrex/Guillaume_iPhone4S_AR"], data))
+    source, readings = outages.reference_aid(walk)
+    aid = RecordedAid(source, [x for x in readings if x.stamp < walk.imu.stamps[0] + 55 * 10**9])
+    odometer = Odometer(None, None, aids=[aid])
+    list(odometer.run(stream(walk.imu[walk.imu.seconds < 75])))
+    sigma = odometer.ekf.odometry()[49:64:7].sum() ** 0.5
+    assert velocity_error(walk, odometer.ekf) < min(3 * sigma, 1.5)
+
+
 @pytest.mark.parametrize("every", [1, 20])
 def test_a_raw_gyro_and_a_start_in_flight_need_no_model(data, every):
     (flight,) = map(load, find_recordings(["euroc/MH_03*"], data))

@@ -1,14 +1,16 @@
 """`wheeled` on simulated vehicles, which it was not trained on."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
-from aided import ELSEWHERE, FLIGHT, fixes, run, vio, wheel_poses, without
+from aided import ELSEWHERE, FLIGHT, drifting, fixes, run, vio, wheel_poses, without
 from scipy.spatial.transform import Rotation
 from support import steady, stream, tumbling
 from wheels import ASKEW, ERRORS, TOWN, Ride, car, robot, rolled
 
+from gyronet_ros.ekf.map_frame import map_odometry
 from gyronet_ros.ekf.odometer import Odometer
 from gyronet_ros.ekf.reading import AidSource, RecordedAid
 from gyronet_ros.ekf.rolling_network import features
@@ -132,6 +134,25 @@ def test_fixes_that_come_late_give_a_slow_rover_its_heading_and_no_false_bias():
     turn = ekf.aids_in_use[0].rotation_map_world() @ ekf.state.rotations[0]
     true = ELSEWHERE.rotation_base_imu @ rover.truth.rotations[-1].as_matrix()
     assert abs(heading(turn @ true.T)) < 0.1
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_receiver_that_drifts_as_fast_as_the_robot_gives_an_honest_heading_in_time(seed):
+    rover = robot([(4, 0, 0), *[(9, 0.5, 0), (5, 0.4, 0.2), (9, 0.4, 0), (5, 0.5, -0.1)] * 5])
+    readings = drifting(fixes(rover, 5, jitter=0.2), seed)
+    odometer = Odometer(None, None, aids=[aid(readings)], rolling=load_rolling_network("wheeled"))
+    true = Rotation.from_matrix(ELSEWHERE.rotation_base_imu) * rover.truth.rotations
+    rows = []
+    for stamp in islice(odometer.run(stream(rover.imu)), 0, None, 50):
+        if odometer.ekf.aids_in_use:
+            ours, at = map_odometry(odometer.ekf), np.searchsorted(rover.imu.stamps, stamp)
+            miss = (Rotation.from_quat(ours[3:7]) * true[at].inv()).as_rotvec()[2]
+            rows.append((miss, ours[42] ** 0.5, odometer.ekf.aids_in_use[0].noise.drift[0] ** 0.5))
+    misses, sigmas, drifts = np.transpose(rows)
+    assert len(rows) > 30
+    assert (np.abs(misses) < 3 * sigmas).all()
+    assert sigmas[5] > 0.1  # At this speed, 5 s of such fixes show next to nothing.
+    assert np.median(drifts) == pytest.approx(0.39, rel=0.4)
 
 
 def test_a_gnss_outage_is_scored_by_the_track_whatever_the_frames():

@@ -62,9 +62,9 @@ class AidNoise:
         """Of one step. The aid says that its variances are `factor` times the usual ones."""
         scores = np.exp(-period / MEMORY) * self._scores
         _filter(self._means, self._covariances, scores, difference, period, factor, GRID)
-        if quiet:  # A rest shows nothing of how good the IMU is in motion.
+        if quiet:  # The IMU is at its best, which shows nothing of how good it is in motion.
             news = (scores - self._scores).reshape(2, len(JITTERS) * len(DRIFTS), -1)
-            scores = self._scores + np.repeat(news.max(axis=2), news.shape[2], axis=1)
+            scores = self._scores + np.repeat(news[:, :, 0], news.shape[2], axis=1)
         self._scores, self._moved = scores, self._moved + period * (not quiet)
         found = _weigh(scores, self.acquainted, GRID, _IMU_LOGS)
         change = found - self._logs

@@ -1,7 +1,7 @@
 """The heading of a frame of which only positions are known, from how they and the filter move."""
 
 from collections import deque
-from itertools import product
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,22 @@ from gyronet_ros.imu.kalman import ACCEL_BIAS, ATTITUDE, GYRO_BIAS
 from gyronet_ros.imu.samples import GRAVITY, SECOND
 
 SPACING, FIXES, FEWEST = SECOND * 9 // 20, 24, 5
-NOISES = 0.01 * 3.0 ** np.arange(7)  # m: of a fix, and of their drift in a second
+OLD_SPACING, OLD_FIXES = 8 * SECOND, 20  # A slow robot takes minutes to outrun a receiver's drift.
+# The variances of a fix, and of their drift in a second. A receiver that smooths has mostly drift.
+NOISES = np.kron(1e-4 * 2.5 ** np.arange(15)[:, None], [[2.0, 0.1], [1.0, 1.0], [0.1, 1.0]])
 ANY_SPEED = 30.0  # m/s
 WANDER = 0.05  # m/s/sqrt(s) by which the filter's velocity may stray from a smooth error
+STRAYS_FOR = 5.0  # s, on wheels
 UNDER_WAY = 4.0  # The speed's chi-square beyond which it is known not to be in reverse.
-FOUND = 0.1  # rad, 1 sigma
+FOUND, ANY_ANGLE = 0.12, np.pi**2  # rad, 1 sigma; and a variance
+
+
+class _Row(NamedTuple):
+    """The means over some fixes."""
+
+    stamp: int
+    fix: np.ndarray
+    own: np.ndarray
 
 
 class _OwnErrors(NamedTuple):
@@ -28,20 +39,28 @@ class _OwnErrors(NamedTuple):
     stretched: bool  # On wheels, a wrong speed stretches its path, but turns nothing.
 
 
-class HeadingSearch:
-    """Horizontal positions are complex numbers, so that a turn is a factor."""
+class Fit(NamedTuple):
+    angle: float = 0.0  # From the filter's world to the fixes' frame.
+    variance: float = np.inf
+    veered: float = 0.0  # The variance by which the angle has changed since those fixes.
+    noise: np.ndarray = NOISES[-1]
 
+
+class HeadingSearch:
     def __init__(self) -> None:
-        self._rows: deque[tuple[int, np.ndarray, np.ndarray]] = deque(maxlen=FIXES)
-        self._batch: list[tuple[int, np.ndarray, np.ndarray]] = []  # A row is their mean.
+        self._rows: deque[_Row] = deque(maxlen=FIXES)
+        self._old_rows: deque[_Row] = deque(maxlen=OLD_FIXES)
+        self._batch: list[_Row] = []
         self._closed_at = 0
-        self.angle, self.variance = 0.0, np.inf  # From the filter's world to the fixes' frame.
-        self.noise = NOISES[-1]
-        self.drift = 0.0  # The variance by which the angle has changed since those fixes.
+        self.fit = Fit()
 
     @property
     def found(self) -> bool:
-        return bool(self.variance < FOUND**2)
+        return self.fit.variance < FOUND**2
+
+    def step_variance(self, seconds: float) -> float:
+        """Of the way between two fixes, on each axis. Zero until they have shown it."""
+        return float(self.fit.noise @ [2.0, seconds]) * (len(self._rows) >= FEWEST)
 
     def velocity_miss(self, rotation_world_map: np.ndarray) -> np.ndarray:
         """The fixes' less the filter's, over the last second or so."""
@@ -52,42 +71,63 @@ class HeadingSearch:
     def observe(
         self, stamp: int, fix: np.ndarray, own: np.ndarray, state: EkfState, rolls: bool
     ) -> None:
-        self._batch.append((stamp, fix, own))
+        rows, old = self._rows, self._old_rows
+        self._batch.append(_Row(stamp, fix, own))
         if stamp - self._closed_at < SPACING:
             return
+        if not rolls:
+            old.clear()
+        elif len(rows) == FIXES and (not old or rows[0].stamp - old[-1].stamp >= OLD_SPACING):
+            old.append(rows[0])
         stamps, fixes, owns = map(np.array, zip(*self._batch, strict=True))
-        count, middle = len(stamps), stamp + round(np.mean(stamps - stamp))
-        self._rows.append((middle, fixes.mean(axis=0), owns.mean(axis=0)))
+        middle = stamp + round(np.mean(stamps - stamp))
+        rows.append(_Row(middle, fixes.mean(axis=0), owns.mean(axis=0)))
         self._batch, self._closed_at = [], stamp
-        if len(self._rows) < FEWEST:
+        if len(rows) < FEWEST:
             return
-        stamps, fixes, owns = (np.subtract(x[:-1], x[-1]) for x in zip(*self._rows, strict=True))
-        fixes, owns = fixes[:, :2] @ [1, 1j], owns[:, :2] @ [1, 1j]
-        ages = -stamps / SECOND
-        younger, older = np.minimum.outer(ages, ages), np.maximum.outer(ages, ages)
-        speeds, force, tipping, turning, stretched = _errors(state, rolls)
-        self.drift = turning * np.mean(ages**2)
-        own_errors = (
-            force * np.outer(ages**2, ages**2) / 4
-            + GRAVITY**2 * tipping * np.outer(ages**3, ages**3) / 36
-            + WANDER**2 * younger**2 * (3 * older - younger) / 6
-        )
-        fits = []
-        for noise, speed in product(NOISES, speeds):
-            covariance = own_errors + speed * np.outer(ages, ages)
-            covariance += noise**2 * (np.eye(len(ages)) + 1.0 + younger) / count
-            pair = np.column_stack([fixes, owns])
-            products = pair.conj().T @ np.linalg.solve(covariance, pair)
-            own_square = products[1, 1].real
-            scale = abs(products[1, 0]) / (own_square + 1e-9) if stretched else 1.0
-            agreement = scale * products[1, 0]
-            surprise = 0.5 * (products[0, 0].real + scale**2 * own_square) - abs(agreement)
-            fits.append((surprise + np.linalg.slogdet(covariance)[1], noise, agreement))
-        best, self.noise, agreement = min(fits, key=lambda fit: fit[0])
-        self.angle = float(np.angle(agreement))
-        # As sure as the least sure of the explanations that fit.
-        sure = min(abs(each) for surprise, _, each in fits if surprise < best + 3.0)
-        self.variance = 1.0 / max(sure, 1e-9)
+        errors = _errors(state, rolls)
+        self.fit = _fit(rows, len(stamps), errors)
+        if old and errors.stretched and not self.found:
+            longer = _fit([*old, *rows], len(stamps), errors)
+            self.fit = min(self.fit, longer, key=lambda fit: fit.variance)
+
+
+def _fit(rows: Sequence[_Row], count: int, errors: _OwnErrors) -> Fit:
+    """Each row has `count` fixes. Level positions are complex, so that a turn is a factor."""
+    stamps, fixes, owns = (np.subtract(x[:-1], x[-1]) for x in zip(*rows, strict=True))
+    pair, ages = np.column_stack([x[:, :2] @ [1, 1j] for x in (fixes, owns)]), -stamps / SECOND
+    noises = np.array([(np.eye(len(ages)) + 1.0) / count, np.minimum.outer(ages, ages)])
+    covariances = np.tensordot(NOISES, noises, 1) + _wander(ages, errors.stretched)
+    covariances += errors.force * np.outer(ages**2, ages**2) / 4
+    covariances += GRAVITY**2 * errors.tipping * np.outer(ages**3, ages**3) / 36
+    covariances = np.concatenate([covariances + x * np.outer(ages, ages) for x in errors.speeds])
+    products = pair.conj().T @ np.linalg.solve(covariances, pair.view(float)[None]).view(complex)
+    squares, own_squares, agreements = products[:, 0, 0], products[:, 1, 1], products[:, 1, 0]
+    scales = abs(agreements) / (own_squares.real + 1e-9) if errors.stretched else 1.0
+    sureness = scales * abs(agreements)
+    surprises = 0.5 * (squares + scales**2 * own_squares).real - sureness
+    surprises += np.linalg.slogdet(covariances)[1]
+    best = surprises.argmin()
+    chances, apart = (
+        np.exp(surprises[best] - surprises),
+        np.angle(agreements * agreements[best].conj()),
+    )
+    variances = 1.0 / (sureness + 1.0 / ANY_ANGLE) + apart**2
+    angle, veered = float(np.angle(agreements[best])), errors.turning * np.mean(ages**2)
+    return Fit(
+        angle, float(chances @ variances / chances.sum()), veered, NOISES[best % len(NOISES)]
+    )
+
+
+def _wander(ages: np.ndarray, on_wheels: bool) -> np.ndarray:
+    """The covariance of the path, if the velocity walks; on wheels, it also comes back."""
+    younger, older = np.minimum.outer(ages, ages), np.maximum.outer(ages, ages)
+    if not on_wheels:
+        return np.asarray(WANDER**2 * younger**2 * (3 * older - younger) / 6)
+    first, last = np.exp(-younger / STRAYS_FOR), np.exp(-older / STRAYS_FOR)
+    shape = younger / STRAYS_FOR - 1.0 + first + last
+    shape -= 0.5 * (np.exp((younger - older) / STRAYS_FOR) + first * last)
+    return np.asarray(WANDER**2 * STRAYS_FOR**3 * shape)
 
 
 def _errors(state: EkfState, rolls: bool) -> _OwnErrors:

@@ -17,7 +17,7 @@ PERIOD = SPACING / SECOND
 KEPT = 55  # lessons, and windows: as far back as a wrong aid is undone
 SLOWEST = 0.1  # m/s
 VAGUEST = 0.15, 0.15  # An example's sigma: in m, and as a share of it
-SURE = 3.0  # sigmas: a filter that runs away must not take its own speed for the law's excuse.
+SURE = 2.0  # sigmas: a filter that runs away must not take its own speed for the law's excuse.
 BETTER = 0.6  # of the network's error, for the law to take its place
 
 

@@ -7,12 +7,13 @@ from gyronet_ros.ekf.course import Course
 from gyronet_ros.ekf.heading_search import HeadingSearch
 from gyronet_ros.ekf.reading import Reading
 from gyronet_ros.ekf.rolling_update import Told
-from gyronet_ros.imu.kalman import chi_square, forget
+from gyronet_ros.imu.kalman import ATTITUDE, chi_square, forget
 from gyronet_ros.imu.rotations import exp, length
 from gyronet_ros.imu.samples import SECOND
 
 SPEED_SPAN, STALE_CHORD = SECOND * 9 // 10, 2 * SECOND
 SPEED_SIGMA = 0.5  # m/s: for the fixes' noise
+HASTE = 3.0  # on a found heading's variance: the search ends with the first fit that looks sure.
 RELAPSE = 10 * SECOND  # If it is set aside again this soon, its heading is sought anew.
 
 
@@ -60,8 +61,9 @@ class PositionAid(Aid):
         if self._last:
             step = reading.values - self._last[0].values
             self.velocity = step / period
-            found = self.search.noise**2 if self.search else np.inf  # `noise` needs the heading.
-            noises = (np.minimum(each, found) for each in (self.noise.jitter, self.noise.drift))
+            noises = self.noise.jitter, self.noise.drift  # These need the heading.
+            if self.search:
+                noises = np.minimum(noises, self.search.fit.noise[:, None])
             self._follow_motion(step, period, *noises)
         if not self.oriented:
             return self._seek_heading(reading, point, now)
@@ -76,8 +78,7 @@ class PositionAid(Aid):
         span = (reading.stamp - self.anchored.stamp) / SECOND
         residual, rows = self._residual(point)
         # By the filter's own step: the noise of the aid's would seem to show the heading.
-        own, moved = self._left - residual, np.zeros_like(point.jacobian)
-        moved[1:3, self._at - 1] = -own[1], own[0]
+        moved = self._swing(self._left - residual, self._at - 1)
         residual, jitter = residual + step, self._factor * self.noise.jitter
         drift = self.noise.drift * span
         spread = (rows - moved)[1:] @ state.covariance @ (rows - moved)[1:].T
@@ -100,9 +101,20 @@ class PositionAid(Aid):
         state.part(self._at)[:] += step
         self._move_anchor(moved, np.r_[0.0, drift])
         error = self._update(reading, span, rows[1:], residual, jitter)
-        state.carry_heading(self._at - 1, error)
-        self._left = residual - rows[1:] @ error
+        # On wheels the velocity turns with the vehicle, whichever way the fixes have pulled it.
+        heading_at = ATTITUDE + 2 if now.rolls else self._at - 1
+        state.carry_heading(heading_at, error)
+        # Nor may that noise come in by the anchor's correction, beyond the vehicle's own.
+        closed = rows[1:] @ error
+        self._move_anchor(self._swing(closed, heading_at), np.zeros(4))
+        self._left = residual - closed
         return error
+
+    def _swing(self, way: np.ndarray, heading_at: int) -> np.ndarray:
+        """The Jacobian of an anchor that goes that way, in a frame with that heading."""
+        jacobian = np.zeros((4, len(self._state.mean)))
+        jacobian[1:3, heading_at] = -way[1], way[0]
+        return jacobian
 
     def _follow_chord(self, reading: Reading, point: Point) -> None:
         if not (self._last and self._chord_from and self._course):
@@ -114,7 +126,11 @@ class PositionAid(Aid):
         self._chord_from, way = (reading, point), (reading.values - first.values)[:2]
         middle = first.stamp + span // 2
         self._course.observe(middle, way, 0.5 * (start.instant.turned + point.instant.turned))
-        speed, variance = length(way) * SECOND / span, self._factor * SPEED_SIGMA**2
+        seconds = span / SECOND
+        noise = self.search.step_variance(seconds) / seconds**2 if self.search else 0.0
+        # Noise lengthens a chord.
+        speed = max((length(way) / seconds) ** 2 - 2.0 * noise, 0.0) ** 0.5
+        variance = self._factor * SPEED_SIGMA**2 + noise
         self._chord = middle, Told(speed, variance, bias=self._course.bias)
 
     def _step_since(self, stamp: int, point: Point) -> np.ndarray:
@@ -133,16 +149,15 @@ class PositionAid(Aid):
         search.observe(reading.stamp, reading.values, self._path, state, now.rolls)
         if self.fused_at is not None and not search.found:
             return None
-        rotation = state.rotations[1 + self.slot] = exp(np.array([0.0, 0.0, -search.angle]))
+        fit = search.fit
+        rotation = state.rotations[1 + self.slot] = exp(np.array([0.0, 0.0, -fit.angle]))
         error = None
         if search.found and now.alone:
             state.detach_heading()
             error = self._take_velocity(search.velocity_miss(rotation), point, now.held)
         state.part(self._at)[:] = point.position
         forget(state.covariance, self._at - 1, 4, 0.0)
-        noise = np.r_[
-            min(4 * search.variance + search.drift, np.pi**2), np.full(3, search.noise**2)
-        ]
+        noise = np.r_[min(HASTE * fit.variance + fit.veered, np.pi**2), np.full(3, fit.noise.sum())]
         self._move_anchor(point.jacobian, noise)
         self.anchored, self._left = reading, np.zeros(3)
         if search.found:

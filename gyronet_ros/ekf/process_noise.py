@@ -7,8 +7,8 @@ from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.imu.rotations import length
 
 UNCALIBRATED = 2.0  # How much worse a gyro's scale is without a model.
-# The same for the tilt, while nothing checks the gyro either; and once an aid has taught its bias.
-TIPPING, TAUGHT_TIPPING = 16.0, 5.0
+TIPPING = 16.0  # The same for the tilt, while nothing checks the gyro either.
+TAUGHT_TIPPING = 10.0  # Once an aid has, and then only for turns about the level axes.
 ACCEL_SHARE = 0.3  # of the velocity's walk against an aid; the rest is put down to the aid.
 SHAKEN = np.array([0.1, 0.03])  # sqrt(s): the force's and the rate's noise, over their jolts
 SLIP_ANGLE = 2e-3  # rad/sqrt(s) by which the tyres' own angle of slip walks
@@ -29,6 +29,7 @@ class ProcessNoise:
                 settings.gyro_scale_noise * UNCALIBRATED,
                 settings.persistence,
                 0.0,
+                0.0,
             ]
         )
         self.restart()
@@ -40,7 +41,7 @@ class ProcessNoise:
         return float(force / (self.densities[2] + SLIP_ANGLE))
 
     def restart(self) -> None:
-        self._against_aid, self._tipping = np.zeros(2), 0.0
+        self._against_aid, self._tipping = np.zeros(2), (0.0, 0.0)
         self._shaken: np.ndarray | None = None
         self._update()
 
@@ -55,7 +56,8 @@ class ProcessNoise:
 
     def follow_checks(self, checked: bool, taught: bool, displaced: bool) -> None:
         """An aid or the wheels show how good the gyro is. Displacements are too rough for that."""
-        tipping = 0.0 if checked else TAUGHT_TIPPING if taught else TIPPING * displaced
+        alone = displaced and not (checked or taught)
+        tipping = TIPPING * alone, TAUGHT_TIPPING * (taught and not checked)
         if tipping != self._tipping:
             self._tipping = tipping
             self._update()
@@ -73,6 +75,6 @@ class ProcessNoise:
 
     def _update(self) -> None:
         self.densities = self._stated.copy()  # For `EkfState.propagate`.
-        self.densities[7] = self._tipped * self._tipping
+        self.densities[7:] = np.multiply(self._tipped, self._tipping)
         found = self._against_aid if self._shaken is None else self._shaken
         self.densities[[0, 2]] = np.maximum(self.densities[[0, 2]], found)

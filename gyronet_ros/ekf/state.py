@@ -234,8 +234,10 @@ def _propagate(
     widen(covariance, VELOCITY, noise[0] ** 2 * period + (noise[4] * length(gain)) ** 2 / period)
     widen(covariance, ACCEL_BIAS, noise[1] ** 2 * period)
     widen(covariance, ATTITUDE, (noise[2] ** 2 + (noise[5] * length(rate)) ** 2) * period)
+    turning = apply(middle, rate)
+    tipping = noise[7] * length(rate) + noise[8] * np.hypot(turning[0], turning[1])
     for axis in range(ATTITUDE, ATTITUDE + 2):
-        covariance[axis, axis] += (noise[7] * length(rate)) ** 2 * period
+        covariance[axis, axis] += tipping**2 * period
     widen(covariance, GYRO_BIAS, noise[3] ** 2 * period)
     widen(covariance, PERSISTENT, 1.0 - kept**2)
 
