@@ -1,10 +1,12 @@
 """The tracker owns the sensors' errors. The EKF refines them, but only within what it allows."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from gyronet_ros.ekf.state import POSITION, EkfState
+from gyronet_ros.ekf.aid import Aid
+from gyronet_ros.ekf.state import KEPT, POSITION, EkfState
 from gyronet_ros.ekf.strapdown import INITIAL_TILT
 from gyronet_ros.imu.kalman import (
     ACCEL_BIAS,
@@ -16,14 +18,15 @@ from gyronet_ros.imu.kalman import (
     narrow_to,
 )
 from gyronet_ros.imu.rotations import exp, heading, length, levelled, log
-from gyronet_ros.imu.samples import GRAVITY
+from gyronet_ros.imu.samples import GRAVITY, SECOND
 from gyronet_ros.imu.tracker import BLOCK, AttitudeTracker
 
 BIAS_FLOOR, FORCE_FLOOR = 5e-4, 0.03  # rad/s and m/s^2, 1 sigma, by which the two may differ
 HEADING_FLOOR, HEADING_GATE = 0.02, 4.0  # rad; chi-square
 CALIBRATED = 0.15  # m/s^2
 FAINT = 3.0
-KEPT = np.diag(np.full(4, np.inf))
+SETTLED = 5 * SECOND  # of an aid, after which the filter knows the biases better than the tracker
+TAUGHT_FOR = 60 * SECOND  # for which that lasts
 
 
 class Adoption:
@@ -31,7 +34,20 @@ class Adoption:
         self._aided = aided  # Then what is adopted stays in doubt: the aid will tell.
         self._state, self._tracker, self._gate = state, tracker, gate
         self._exposure = np.zeros(3)  # s for which each axis has been vertical.
+        self._taught_until = -math.inf
         self.anchor()
+
+    def is_taught(self, aids: Sequence[Aid], now: int) -> bool:
+        """Whether aids have lately told the filter more than the tracker can know."""
+        if any(now - aid.watch.since > SETTLED for aid in aids):
+            self._taught_until = now + TAUGHT_FOR
+            self.anchor()
+        return now < self._taught_until
+
+    def start_over(self) -> None:
+        """What the aids have taught was wrong."""
+        self._take_accel_error(0.0)
+        self._taught_until = -math.inf
 
     def anchor(self) -> None:
         """The EKF's heading is right as it is now: only what comes after can be taken back."""
@@ -112,10 +128,10 @@ class Adoption:
         spread = covariance + state.block(ACCEL_BIAS) + np.eye(3) * FORCE_FLOOR**2
         if chi_square(change, spread) <= self._gate and (warmed_up or length(change) < CALIBRATED):
             return 0.0
-        self.take_accel_error(self._aided * np.outer(change, change))
+        self._take_accel_error(self._aided * np.outer(change, change))
         return length(change)
 
-    def take_accel_error(self, widening: np.ndarray | float = 0.0) -> None:
+    def _take_accel_error(self, widening: np.ndarray | float) -> None:
         state, tracker = self._state, self._tracker
         (error, covariance), weight = tracker.accel_error, GRAVITY * tracker.rotation_level_imu[2]
         state.settle()

@@ -16,7 +16,6 @@ UNKNOWN_BIAS = (0.0, np.inf)
 class Course:
     def __init__(self) -> None:
         self._rows: deque[tuple[float, float, float]] = deque(maxlen=CHORDS)
-        self.bias = UNKNOWN_BIAS  # In rad/s, and its variance.
 
     def observe(self, stamp: int, chord: np.ndarray, turned: float) -> None:
         """`chord` is level. `turned` is what the raw gyro has summed by the chord's middle."""
@@ -24,8 +23,11 @@ class Course:
             self._rows.clear()
             return
         self._rows.append((stamp / SECOND, turned - float(np.arctan2(chord[1], chord[0])), size))
+
+    def bias(self) -> tuple[float, float]:
+        """In rad/s, and its variance."""
         if len(self._rows) < FEWEST:
-            return
+            return UNKNOWN_BIAS
         times, apart, sizes = np.transpose(self._rows)
         weights = sizes**2 / np.sum(sizes**2)
         apart = np.unwrap(apart, period=np.pi)  # It may reverse.
@@ -33,4 +35,4 @@ class Course:
         spread = weights @ times**2
         slope = weights @ (times * apart) / spread
         noise = weights @ (apart - slope * times) ** 2 + SLIP**2
-        self.bias = slope, MARGIN**2 * noise / spread / (len(times) - 2)
+        return slope, MARGIN**2 * noise / spread / (len(times) - 2)

@@ -46,8 +46,6 @@ from gyronet_ros.imu.tracker import AttitudeTracker, TrackerSettings
 
 WARM_UP = SECOND * 5 // 2  # After it the origin is set, and poses come out.
 UNHELD = 3 * SECOND  # With no aid, displacement or rest for this long, the IMU is on its own.
-SETTLED = 5 * SECOND  # of an aid, after which the filter knows the biases better than the tracker
-TAUGHT_FOR = 60 * SECOND  # for which that lasts
 # With no aid, /odom takes in this share of what is learned of the past path. All of it would be
 # best for the position, and none for the motion; both costs are quadratic.
 HINDSIGHT = 0.6
@@ -185,8 +183,7 @@ class Ekf:
 
     def start_over(self) -> None:
         """An aid has misled the filter since long: it takes the tracker's word again."""
-        self._adoption.take_accel_error()
-        self._taught_at = self.stamp - TAUGHT_FOR
+        self._adoption.start_over()
         self._start_levelling(self.stamp, self._strapdown.sample)
 
     def continue_from(self, position: np.ndarray, rotation: np.ndarray) -> None:
@@ -265,7 +262,6 @@ class Ekf:
         forget(self.state.covariance, PERSISTENT, 3, 1.0)
         self.started_at = self._displacements.taken_until = self._placed_at = stamp
         self._held_at = self._moving_at = stamp - 2 * UNHELD
-        self._taught_at = stamp - TAUGHT_FOR
         self.second_opinion, self._parking = SecondOpinion(self.state), Parking()
         self._ride = Ride()
         self.misfit = 0.0  # The last displacement's chi-square.
@@ -411,10 +407,7 @@ class Ekf:
     def _adopt(self) -> None:
         if self._sources and not self.held:
             self._adoption.level(self._waiting, bool(self.aiding.unused_positions(self.stamp)))
-        if any(self.stamp - aid.watch.since > SETTLED for aid in self.aids_in_use):
-            self._taught_at = self.stamp
-            self._adoption.anchor()
-        if self.stamp - self._taught_at < TAUGHT_FOR:
+        if self._adoption.is_taught(self.aids_in_use, self.stamp):
             return
         parked = self.at_rest and self.tracker.at_rest
         if self.rolling and self.rolling.check.rolls and (self.rolling.update or not parked):

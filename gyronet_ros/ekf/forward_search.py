@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gyronet_ros.ekf.adoption import KEPT
 from gyronet_ros.ekf.clones import PERIOD
 from gyronet_ros.ekf.rolling_update import (
     CRUISE,
@@ -15,7 +14,7 @@ from gyronet_ros.ekf.rolling_update import (
     Outcome,
     RollingUpdate,
 )
-from gyronet_ros.ekf.state import ROLLING_STATES, EkfState
+from gyronet_ros.ekf.state import KEPT, ROLLING_STATES, EkfState
 from gyronet_ros.imu.kalman import (
     ACCEL_BIAS,
     ATTITUDE,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from gyronet_ros.ekf.state import POSITION, EkfState, clone_position
+from gyronet_ros.ekf.state import KEPT, POSITION, EkfState, clone_position
 from gyronet_ros.imu.compiled import compiled
 from gyronet_ros.imu.kalman import VELOCITY, add
 from gyronet_ros.imu.rotations import apply, exp, heading, length, product
@@ -63,7 +63,7 @@ class OdomFrame:
         """Make it the filter's world. What it has been kept from stays in the covariance."""
         state, (position, _) = self._state, self.pose()
         apart, lag = np.r_[position - state.part(POSITION), self.angle], self.lag
-        state.move_world(self.rotation, position, np.diag(np.full(4, np.inf)), apart)
+        state.move_world(self.rotation, position, KEPT, apart)
         self.reset()
         self.lag = lag
 

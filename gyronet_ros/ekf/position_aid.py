@@ -42,9 +42,9 @@ class PositionAid(Aid):
     def tell(self, now: int) -> Told | None:
         """Once for each chord between two fixes, unless they have stopped."""
         chord, self._chord = self._chord, None
-        if not chord or now - chord[0] > STALE_CHORD:
+        if not (chord and self._course) or now - chord[0] > STALE_CHORD:
             return None
-        return chord[1]._replace(age=(now - chord[0]) / SECOND)
+        return chord[1]._replace(age=(now - chord[0]) / SECOND, bias=self._course.bias())
 
     def acquit(self, stamp: int) -> None:
         super().acquit(stamp)
@@ -131,7 +131,7 @@ class PositionAid(Aid):
         # Noise lengthens a chord.
         speed = max((length(way) / seconds) ** 2 - 2.0 * noise, 0.0) ** 0.5
         variance = self._factor * SPEED_SIGMA**2 + noise
-        self._chord = middle, Told(speed, variance, bias=self._course.bias)
+        self._chord = middle, Told(speed, variance)
 
     def _step_since(self, stamp: int, point: Point) -> np.ndarray:
         """As the filter has it now. One that began before its oldest clone is extended."""

@@ -24,6 +24,7 @@ from gyronet_ros.imu.samples import GRAVITY
 
 POSITION, PERSISTENT, CORE = 12, 15, 18
 CLONE, ROLLING_STATES, AID_CALIBRATION = 6, 13, 10
+KEPT = np.diag(np.full(4, np.inf))  # For `move_world`: nothing new is known.
 
 
 def clone_position(slot: int) -> int:
@@ -145,7 +146,8 @@ class EkfState:
     def detach_heading(self) -> None:
         """It stays as unsure, but no longer goes with the gyro's bias. Once it is off by radians,
         the least error of linearisation would seem to show it, and so that bias."""
-        known = np.diag([np.inf, np.inf, np.inf, self.covariance[ATTITUDE + 2, ATTITUDE + 2]])
+        known = KEPT.copy()
+        known[3, 3] = self.covariance[ATTITUDE + 2, ATTITUDE + 2]
         self.move_world(np.eye(3), self.part(POSITION).copy(), known)
 
     def move_world(
