@@ -145,7 +145,11 @@ def test_a_replay_that_openvins_cant_use_ends_at_once(harness, openvins, dies, t
 
 def test_replay_runs_odometry_and_ends_with_the_recording(harness):
     odometry = harness.record(Odometry, "odom")
-    arguments = ("recording:=sim:0:10", "model:=demo", "rate:=3", "use_sim_time:=true")
+    arguments = (
+        "recording:=sim:0:10",
+        "model:=demo",
+        "use_sim_time:=true",
+    )  # Discovery takes seconds.
     assert "Traceback" not in ended(harness, launch(harness, "replay", *arguments))
     assert len(odometry.data) == 1500
 
