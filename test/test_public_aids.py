@@ -65,6 +65,7 @@ def test_help_never_harms_and_the_covariance_is_honest(data, model):
     assert aside < 2
 
 
+@pytest.mark.slow
 def test_wheeled_carries_a_car_on_after_10_s_of_an_aid(data):
     pytest.importorskip("torch")
     from gyronet_ros.evaluation.studies.wheeled import segment_errors

@@ -61,7 +61,9 @@ def raises_an_alarm(imu, name):
     return any(cleaner.warning or cleaner.recentred for _ in blocks)
 
 
-@pytest.mark.parametrize(("name", "other"), [("euroc", "tumvi"), ("tumvi", "euroc")])
+@pytest.mark.parametrize(
+    ("name", "other"), [pytest.param("euroc", "tumvi", marks=SLOW), ("tumvi", "euroc")]
+)
 def test_only_the_wrong_model_raises_an_alarm(data, name, other):
     for recording in split(name, "recordings", data) + split(name, "test", data):
         assert not raises_an_alarm(recording.imu, name)
@@ -205,7 +207,7 @@ def odometry_results(name, folder, data):
     [
         pytest.param("pedestrian", "oxiod", 0.17, None, marks=SLOW),
         pytest.param("pedestrian", "tyrex", 0.4, 0.41, marks=SLOW),
-        ("pedestrian", "advio", 0.3, 0.43),
+        pytest.param("pedestrian", "advio", 0.3, 0.43, marks=SLOW),
         ("wheeled", "fetch_robot", 0.5, None),
         ("wheeled", "morpinet", 0.5, None),
     ],
