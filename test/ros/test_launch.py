@@ -145,11 +145,8 @@ def test_a_replay_that_openvins_cant_use_ends_at_once(harness, openvins, dies, t
 
 def test_replay_runs_odometry_and_ends_with_the_recording(harness):
     odometry = harness.record(Odometry, "odom")
-    arguments = (
-        "recording:=sim:0:10",
-        "model:=demo",
-        "use_sim_time:=true",
-    )  # Discovery takes seconds.
+    # At real time, since the probe's discovery may take seconds.
+    arguments = ("recording:=sim:0:10", "model:=demo", "use_sim_time:=true")
     assert "Traceback" not in ended(harness, launch(harness, "replay", *arguments))
     assert len(odometry.data) == 1500
 
