@@ -182,10 +182,7 @@ def test_a_gyro_that_reads_left_and_right_turns_apart_stays_within_its_sigma(att
     assert not result.beyond.any()
 
 
-@pytest.mark.parametrize(
-    "bias",
-    [0.4, -0.55, pytest.param(-0.7, marks=pytest.mark.xfail(strict=True, reason="past 3 sigma"))],
-)
+@pytest.mark.parametrize("bias", [0.4, -0.55, -0.7, 1.0, -1.0])
 def test_an_imu_that_calibrates_itself_may_keep_a_bias_about_the_vertical(attitude, bias):
     """Its level axes have none, which would otherwise vouch for the third."""
     times = np.arange(12000)[:, None] / 100

@@ -20,7 +20,8 @@ ANY_BIAS, ANY_TURN = 0.15, 0.1  # rad/s, 1 sigma
 NO_BIAS = 3e-4  # rad/s
 GYRO_BIASES = {NO_BIAS: 6.0, 0.006: 1.0, 0.025: 1.0, 0.08: 2.0}
 # An IMU that calibrates itself by gravity, as a phone does, keeps a bias about the vertical alone.
-SELF_CALIBRATED = 0.006, 3.0
+# That is 0.006 rad/s RMS. The grade has about a quarter of the odds, which halves its sigma.
+SELF_CALIBRATED = 0.012, 3.0
 GYRO_SCALES = {(0.003, 0.003): 1.0, (0.02, 0.01): 1.0, (0.06, 0.02): 0.5}  # and misalignments
 # While a platform stays upright, no motion shows a gyro's scale, about any axis.
 UPRIGHT_SCALE, UNSEEN_SCALE = 0.018, 3e-4
@@ -71,7 +72,8 @@ WIDEST = {
     GYRO_MATRIX: _matrix_sigmas(*max(GYRO_SCALES)),
     ACCEL_BIAS: np.repeat(max(ACCELEROMETERS), [3, 1]),
 }
-ANY_IMU = slice(0, 2 + 2 * len(GYRO_BIASES))  # The rows of `bias_grades`.
+DOUBTS = 2  # The first rows of `bias_grades`: a self-calibrated IMU's.
+ANY_IMU = slice(0, DOUBTS + 2 * len(GYRO_BIASES))
 MODEL, ANOTHER_TURN_ON = (slice(ANY_IMU.stop + at, ANY_IMU.stop + at + 2) for at in (0, 2))
 TURNING = slice(1, None, 2)
 
@@ -127,7 +129,7 @@ def self_calibrate(sigmas: np.ndarray, up: np.ndarray) -> None:
     """Sets that grade's `sigmas` among those of `bias_grades`."""
     for axis in range(3):
         left = SELF_CALIBRATED[0] * abs(up[axis]) / length(up)
-        sigmas[0, axis] = sigmas[1, axis] = max(left, NO_BIAS)
+        sigmas[:DOUBTS, axis] = max(left, NO_BIAS)
 
 
 def bias_grades(model_sigma: np.ndarray | None = None) -> Grades:
@@ -142,7 +144,7 @@ def bias_grades(model_sigma: np.ndarray | None = None) -> Grades:
         kinds.append((np.hypot(model_sigma, TURN_ON_SIGMA), TURN_ON_ODDS, TURNING_ODDS))
     sigmas = [np.r_[sigma, turn] for sigma, *_ in kinds for turn in (1e-5, ANY_TURN)]
     odds = [odds * share for _, odds, turning in kinds for share in (1.0, turning)]
-    return _grades(TURN_ON_BIAS, sigmas, odds)._replace(decisiveness=DECISIVENESS, doubts=2)
+    return _grades(TURN_ON_BIAS, sigmas, odds)._replace(decisiveness=DECISIVENESS, doubts=DOUBTS)
 
 
 def model_fit(last: ModelFit, chances: list[float]) -> ModelFit:
