@@ -112,16 +112,51 @@ def test_a_runaway_too_gentle_for_the_imu_is_disputed_and_never_learned():
     assert result.error(FLIGHT, 22, 45) < 3 * result.odometry[-1, 7:22:7].sum() ** 0.5
 
 
+def position_sigma(result, seconds):
+    return result.odometry[result.index(seconds), 7:22:7].sum() ** 0.5
+
+
+@pytest.mark.parametrize("model", [None, "demo"])
+@pytest.mark.parametrize("push", [0.02, 0.05, 0.1])
+def test_a_gentle_runaway_is_inside_the_covariance_before_it_is_named(push, model):
+    result = run(FLIGHT.imu, running_away(POSES, 20, direction=(0, push, 0)), model=model)
+    assert result.said[result.index(22)] == "aided by aid0"
+    for end in range(21, 45):
+        assert result.error(FLIGHT, 20, end) < 3 * position_sigma(result, end), end
+
+
+def test_a_disputed_velocity_is_inside_the_twists_covariance():
+    result = run(FLIGHT.imu, running_away(POSES, 22, direction=(0.07, 0, 0)))
+    sound, disputed = (result.odometry[result.index(x), 49:64:7].sum() ** 0.5 for x in (21, 40))
+    assert sound < 0.1
+    assert disputed == pytest.approx(0.07 * 18, rel=0.4)
+
+
+@pytest.mark.parametrize(("others", "absolute"), [([], True), ([twists(FLIGHT)], False)])
+def test_no_way_is_in_doubt_beside_a_second_aid_or_in_the_map(others, absolute):
+    result = run(FLIGHT.imu, POSES, *others, absolute=absolute)
+    assert result.odometer.ekf.second_opinion.position_spread.trace() < 0.01**2
+
+
+def test_the_doubt_about_a_lone_aid_fades_while_the_displacements_agree():
+    dispute, sigmas = Dispute(), []
+    for step, miss in enumerate(np.repeat([0.2, 0.0], [200, 4800])):
+        dispute.follow(step * UPDATE_PERIOD, np.array([miss, 0, 0]), np.eye(3), SECOND, True)
+        sigmas.append(dispute.way.covariance.trace() ** 0.5)
+    assert sigmas[199] == pytest.approx(2.0, rel=0.1)
+    assert sigmas[-1] < 0.05
+
+
 @pytest.mark.parametrize(("wind", "kept"), [(0.6, False), (3.0, True)])
 def test_a_dispute_ends_with_its_cause_and_only_a_grave_one_leaves_doubt(wind, kept):
     dispute, states = Dispute(), []
     for step, miss in enumerate(np.repeat([0.0, wind, 0.0], 400)):
         stamp = step * UPDATE_PERIOD
-        dispute.follow(stamp, np.array([miss, 0, 0]), 0.2**2 * np.eye(3), SECOND)
+        dispute.follow(stamp, np.array([miss, 0, 0]), 0.2**2 * np.eye(3), SECOND, unchecked=False)
         states.append((dispute.is_open(stamp), dispute.is_growing(stamp)))
     assert states[399] == states[-1] == (False, False)
     assert (states[480], states[799]) == ((True, True), (True, False))
-    assert dispute.way[0] == pytest.approx(20 * wind * kept, rel=0.05)
+    assert dispute.way.covariance[0, 0] ** 0.5 == pytest.approx(20 * wind * kept, rel=0.05)
 
 
 def test_an_aid_stays_if_the_imu_feels_what_the_displacements_cannot():

@@ -77,6 +77,11 @@ class Aid(ABC):
         self._expect(DELAY, 1, ANY_DELAY)
 
     @property
+    def absolute(self) -> bool:
+        """Whether it gives its place in the map."""
+        return self.anchored is not None and self.source.in_map(self.anchored.kind)
+
+    @property
     def delay(self) -> float:
         """What must be added to its stamps, in s."""
         return float(min(max(self._state.mean[self._first + DELAY], -LONGEST_DELAY), LONGEST_DELAY))

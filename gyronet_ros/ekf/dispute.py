@@ -3,9 +3,12 @@
 One displacement is rough, but its errors turn with the vehicle and soon cancel. A runaway's add up.
 """
 
+import math
+
 import numpy as np
 
 from gyronet_ros.displacement.measurement import UPDATE_PERIOD
+from gyronet_ros.ekf.unconfirmed_way import UnconfirmedWay
 from gyronet_ros.imu.kalman import chi_square
 from gyronet_ros.imu.rotations import length
 from gyronet_ros.imu.samples import SECOND
@@ -21,38 +24,48 @@ GAIN = UPDATE_PERIOD / SECOND / MEMORY
 class Dispute:
     def __init__(self) -> None:
         self.miss, self._covariance = np.zeros(3), np.zeros((3, 3))  # The means, in the world.
-        self._apart, self._kept = np.zeros((2, 3))  # m: since they last agreed, and for good
-        self._open, self._heard_at = False, 0
+        self.way = UnconfirmedWay()
+        self._open = self._irreconcilable = False
+        self._heard_at, self._window = 0, SECOND
         self._peak, self._peaked_at = 0.0, 0
 
+    def is_heard(self, now: int) -> bool:
+        return now - self._heard_at < SECOND
+
     def is_open(self, now: int) -> bool:
-        return self._open and now - self._heard_at < SECOND
+        return self._open and self.is_heard(now)
+
+    def velocity(self, now: int) -> np.ndarray:
+        """That is in dispute."""
+        return self.miss * (self.is_open(now) * SECOND / self._window)
 
     def is_growing(self, now: int) -> bool:
         return self.is_open(now) and now - self._peaked_at < PATIENCE
 
-    @property
-    def way(self) -> np.ndarray:
-        """What is in doubt of the position."""
-        return self._kept + self._apart * self._open
+    def note(self, stamp: int, miss: np.ndarray, window: int, unchecked: bool) -> None:
+        """As `follow`, of a miss that can open no dispute."""
+        self._heard_at, self._open = stamp, False
+        self.way.add(unchecked * miss * UPDATE_PERIOD / window)
+        self.way.confirm(UPDATE_PERIOD / SECOND)
 
-    def forget_way(self) -> None:
-        self._apart[:] = self._kept[:] = 0.0
-
-    def follow(self, stamp: int, miss: np.ndarray, covariance: np.ndarray, window: int) -> None:
-        """`miss` is the filter's way over the window, less the displacement."""
-        if stamp - self._heard_at >= SECOND:
-            self._kept, self._apart[:] = self.way, 0.0
+    def follow(
+        self, stamp: int, miss: np.ndarray, covariance: np.ndarray, window: int, unchecked: bool
+    ) -> None:
+        """`miss` is the filter's way over the window, less the displacement. If the aid is
+        `unchecked`, each miss may be its error; else only those of an open dispute."""
+        if not self.is_heard(stamp):
             self._covariance = covariance.copy()
-        self._heard_at = stamp
+        self._heard_at, self._window = stamp, window
         self.miss += GAIN * (miss - self.miss)
         self._covariance += GAIN * (covariance - self._covariance)
-        self._apart += miss * UPDATE_PERIOD / window
         size = chi_square(self.miss, self._covariance + FLOOR**2 * np.eye(3))
-        self._open = size > (AGREEING if self._open else DISPUTED)
+        was_open, self._open = self._open, size > (AGREEING if self._open else DISPUTED)
         if not self._open or length(self.miss) > self._peak + GROWTH:
             self._peak, self._peaked_at = length(self.miss), stamp
-        if size > IRRECONCILABLE:
-            self._kept += self._apart
-        if not AGREEING < size <= IRRECONCILABLE:
-            self._apart[:] = 0.0
+        if unchecked or self._open:
+            self.way.add(miss * UPDATE_PERIOD / window)
+        if not self._open:
+            if self._irreconcilable:
+                self.way.keep()
+            self.way.confirm(math.inf if was_open and not unchecked else UPDATE_PERIOD / SECOND)
+        self._irreconcilable = self._open and (self._irreconcilable or size > IRRECONCILABLE)

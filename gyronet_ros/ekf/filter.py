@@ -146,14 +146,17 @@ class Ekf:
         """The base frame's pose and twist with their covariances; `output` has the layout."""
         strapdown, frame = self._strapdown, frame or self.frame
         variance = self.settings.gyroscope_noise_density**2 / strapdown.period
-        extra = None if self.aiding.last_used() else self.remounted.position_spread
-        if (way := self.second_opinion.suspect_way) is not None:
-            way = frame.rotation @ way
-            extra = np.outer(way, way) + (0.0 if extra is None else extra)
+        aided, opinion = self.aiding.last_used(), self.second_opinion
         mirrored = any(aid.mirrored for aid in self.aids_in_use)
-        least = np.pi**2 if mirrored else self._adoption.heading_variance
+        doubts = output.Doubts(
+            frame.rotation @ opinion.position_spread @ frame.rotation.T
+            if aided
+            else self.remounted.position_spread,
+            opinion.disputed_velocity,
+            np.pi**2 if mirrored else self._adoption.heading_variance,
+        )
         return output.odometry(
-            self.state, frame, self.mounting, strapdown.sample, variance, extra, least, ahead
+            self.state, frame, self.mounting, strapdown.sample, variance, doubts, ahead
         )
 
     def foresee(self, accepted: Accepted) -> np.ndarray | None:
@@ -208,6 +211,14 @@ class Ekf:
         if admitted and stamps and stamp - self.window >= stamps[0]:
             self._displacements.taken_until = stamp
             self.counts[self._update(displacement)] += 1
+
+    def compare(self, law: Displacement) -> None:
+        """Wheels hold the filter better than the law, but can't vouch for an aid's speed."""
+        start, clones = law.stamp - self.window, self.clones
+        if clones.stamps and start >= clones.stamps[0]:
+            moved = self.state.displacement(clones.slot(start), clones.slot(law.stamp))[0]
+            miss = clones.rotation(start) @ (moved - law.vector)
+            self.second_opinion.hear_law(miss, self.window, self.aids_in_use, self.stamp)
 
     def mount(self, mounting: Mounting) -> None:
         self.mounting = mounting

@@ -8,7 +8,6 @@ from gyronet_ros.ekf.aiding import Channel
 from gyronet_ros.ekf.filter import Ekf
 from gyronet_ros.ekf.odom_frame import OdomFrame
 from gyronet_ros.ekf.position_aid import PositionAid
-from gyronet_ros.ekf.reading import Kind
 from gyronet_ros.imu.kalman import VELOCITY
 from gyronet_ros.imu.rotations import heading, length
 from gyronet_ros.imu.samples import SECOND
@@ -52,7 +51,7 @@ def map_odometry(ekf: Ekf) -> np.ndarray | None:
 
 
 def _is_absolute(channel: Channel) -> bool:
-    return channel.kind is Kind.POSITION or (channel.kind is Kind.POSE and channel.source.absolute)
+    return channel.source.in_map(channel.kind)
 
 
 def _frame(ekf: Ekf, aid: Aid) -> tuple[OdomFrame, float]:

@@ -83,8 +83,11 @@ class Navigator:
 
     def _follow_clone(self, stamp: int) -> None:
         self._followed = stamp
-        if (displacement := self.learner.follow(self.ekf)) and not self.ekf.rolls:
+        displacement = self.learner.follow(self.ekf)
+        if displacement and not self.ekf.rolls:
             self._fuse(displacement, True)
+        elif displacement and self.ekf.aids_in_use and not self.ekf.displaced:
+            self.call("compare", displacement)
         self._undo_faults()
 
     def _fuse(self, displacement: Displacement, by_law: bool) -> None:

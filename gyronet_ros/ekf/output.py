@@ -19,7 +19,17 @@ POSE, POSE_COVARIANCE, TWIST, TWIST_COVARIANCE = (
     slice(49, 85),
 )
 VARIANCE_FLOOR = 1e-9  # Keeps a covariance invertible at the moment when the pose is set.
-_NO_EXTRA = np.zeros((3, 3))
+
+
+class Doubts(NamedTuple):
+    """Beyond the filter's own covariance."""
+
+    position: np.ndarray = np.zeros((3, 3))  # A covariance to add.
+    velocity: np.ndarray = np.zeros(3)  # In the filter's world: it may be off by this.
+    least_heading_variance: float = 0.0
+
+
+NO_DOUBTS = Doubts()
 
 
 class Ahead(NamedTuple):
@@ -36,12 +46,10 @@ def odometry(
     mounting: Mounting,
     gyro: np.ndarray,
     gyro_variance: float,
-    extra: np.ndarray | None = None,
-    least_heading_variance: float = 0.0,
+    doubts: Doubts = NO_DOUBTS,
     ahead: Ahead | None = None,
 ) -> np.ndarray:
-    """Its covariance allows for how far the pose is from the filter's own. `extra` is added to
-    the position's."""
+    """Its covariance allows for how far the pose is from the filter's own."""
     rotation, mean, lag = state.rotations[0], state.mean, frame.lag
     if ahead:
         rotation, mean, lag = _moved_on(rotation, mean, lag, gyro, state.accel_scale, *ahead)
@@ -57,8 +65,7 @@ def odometry(
         lag,
         mounting.rotation_base_imu,
         mounting.imu_in_base,
-        _NO_EXTRA if extra is None else extra,
-        least_heading_variance,
+        *doubts,
     )
 
 
@@ -94,6 +101,7 @@ def _odometry(
     rotation_base_imu: np.ndarray,
     imu_in_base: np.ndarray,
     extra: np.ndarray,
+    disputed: np.ndarray,
     least_heading_variance: float,
 ) -> np.ndarray:
     rotation_base_world = product(rotation_base_imu, rotation_world_imu.T.copy())
@@ -116,6 +124,8 @@ def _odometry(
     place(jacobian, 9, GYRO_BIAS, -rotation_base_imu)
     core = covariance[:CORE, :CORE].copy()
     widen(core, GYRO_BIAS, gyro_variance)  # A sample's noise acts on the twist as the bias does.
+    for axis in range(3):
+        add(core[VELOCITY + axis, VELOCITY : VELOCITY + 3], disputed, disputed[axis])
     spread = product(jacobian, product(jacobian, core).T.copy())
 
     result = np.empty(85)

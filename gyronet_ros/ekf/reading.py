@@ -46,6 +46,9 @@ class AidSource:
     mounting: Mounting | None = None  # The IMU's pose in the aid's frame, if it is known.
     absolute: bool = False  # Whether its poses are in the map's frame.
 
+    def in_map(self, kind: Kind | None) -> bool:
+        return kind is Kind.POSITION or (kind is Kind.POSE and self.absolute)
+
     def same_as(self, other: "AidSource") -> bool:
         mine, theirs = (
             np.c_[each.rotation_base_imu, each.imu_in_base].round(6).tolist() if each else None

@@ -14,6 +14,7 @@ from gyronet_ros.ekf.aid import Aid
 from gyronet_ros.ekf.displacement_update import DisplacementUpdate
 from gyronet_ros.ekf.dispute import Dispute
 from gyronet_ros.ekf.state import EkfState
+from gyronet_ros.ekf.unconfirmed_way import UnconfirmedWay
 from gyronet_ros.imu.kalman import VELOCITY
 from gyronet_ros.imu.rotations import exp, heading, length
 from gyronet_ros.imu.tracker import BLOCK, AttitudeTracker
@@ -39,9 +40,9 @@ class SecondOpinion:
     def __init__(self, state: EkfState) -> None:
         self._state, self._dispute = state, Dispute()
         self._unfelt = False  # Whether the IMU may not have felt what is disputed.
-        # The way that the tracker hasn't felt: of this aid, and of earlier ones.
-        self._unfelt_way, self._earlier_way = np.zeros((2, 3))
-        self.suspect_way: np.ndarray | None = None  # In m, in the world frame.
+        self._unfelt_way = UnconfirmedWay()
+        # In the world frame: the covariance of all that is unconfirmed, and a velocity in dispute.
+        self.position_spread, self.disputed_velocity = np.zeros((3, 3)), np.zeros(3)
         self._known = False  # The filter's velocity.
         self._restart()
 
@@ -57,9 +58,9 @@ class SecondOpinion:
         return self._unfelt and self._dispute.is_growing(now)
 
     def forget_way(self) -> None:
-        self._dispute.forget_way()
-        self._earlier_way[:] = self._unfelt_way[:] = 0.0
-        self.suspect_way = None
+        self._dispute.way.forget()
+        self._unfelt_way.forget()
+        self.position_spread = np.zeros((3, 3))
 
     def hear_tracker(self, tracker: AttitudeTracker, aids: Sequence[Aid], stamp: int) -> None:
         """After each of its blocks."""
@@ -69,14 +70,18 @@ class SecondOpinion:
             self._compare(tracker, aids[0], stamp)
         else:
             self._restart()
-        way = self._dispute.way + self._earlier_way + self._unfelt_way
-        self.suspect_way = way if way.any() else None
+        if not aids:  # One that fails may have been running away before.
+            self._dispute.way.keep()
+            self._unfelt_way.keep()
+        self.position_spread = self._dispute.way.covariance + self._unfelt_way.covariance
+        disputed = self._dispute.velocity(stamp) * bool(aids)
+        self.disputed_velocity = max(disputed, self._gains[0] * self._suspected, key=length)
 
     def hear_displacement(
         self, update: DisplacementUpdate, window: int, aids: Sequence[Aid], stamp: int
     ) -> None:
         dispute, was_open = self._dispute, self._dispute.is_open(stamp)
-        dispute.follow(stamp, update.miss, update.covariance, window)
+        dispute.follow(stamp, update.miss, update.covariance, window, _unchecked(aids))
         if len(aids) > 1 or not dispute.is_open(stamp):
             self._unfelt = False
             return
@@ -86,6 +91,10 @@ class SecondOpinion:
             aids[0].watch.convict(stamp)
         if not was_open:
             self._unfelt |= pull + DOUBT * sigma > PULLED_SHARE * length(dispute.miss)
+
+    def hear_law(self, miss: np.ndarray, window: int, aids: Sequence[Aid], stamp: int) -> None:
+        """On wheels, where it has no vote."""
+        self._dispute.note(stamp, miss, window, _unchecked(aids))
 
     def _compare(self, tracker: AttitudeTracker, aid: Aid, stamp: int) -> None:
         state, kept = self._state, math.exp(-BLOCK / MEMORY)
@@ -100,19 +109,25 @@ class SecondOpinion:
         self._velocity, self._rotation = velocity, state.rotations[0].copy()
         # All must show it, since the tracker takes a smooth speeding up, or a bend, for a tilt too.
         beyond, *others = (self._gains @ self._gains[0]).tolist()
-        unfelt = min(beyond, min(others) / CONFIRMING) / math.sqrt(beyond + 1e-9)
+        gained = math.sqrt(beyond + 1e-9)
+        unfelt = min(beyond, min(others) / CONFIRMING) / gained
         self._suspected = unfelt > SUSPICION * self._sigma + SPEED_FLOOR
         certain = unfelt > CERTAINTY * self._sigma + LAPSE * sigma + SPEED_FLOOR
         if certain or (self._suspected and self._dispute.is_open(stamp)):
             aid.watch.convict(stamp)
         elif self._suspected:
-            self._unfelt_way += BLOCK * self._gains[0]
-        elif unfelt < SPEED_FLOOR:  # It was the tracker that erred.
-            self._unfelt_way[:] = 0.0
+            self._unfelt_way.add(BLOCK * self._gains[0])
+        else:
+            self._unfelt_way.confirm(BLOCK)
+            if _unchecked([aid]) and not self._dispute.is_heard(stamp):
+                self._unfelt_way.add(BLOCK * self._gains[0] * max(unfelt, 0.0) / gained)
 
     def _restart(self) -> None:
-        self._earlier_way += self._unfelt_way
-        self._unfelt_way[:] = 0.0
         self._gains, self._sigma = np.zeros((4, 3)), 0.0
         self._velocity, self._suspected = self._state.part(VELOCITY).copy(), False
         self._rotation = self._state.rotations[0].copy()
+
+
+def _unchecked(aids: Sequence[Aid]) -> bool:
+    """Whether its errors add up, with no other aid to show that."""
+    return len(aids) == 1 and not aids[0].absolute

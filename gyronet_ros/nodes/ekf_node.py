@@ -175,6 +175,7 @@ class EkfNode(ImuNode):
             "ready": ekf.ready,
             "mode": mode.value,
             "bridging_s": f"{status.seconds_unaided(ekf) * (mode is not status.Mode.AIDED):.1f}",
+            "unconfirmed_m": f"{ekf.second_opinion.position_spread.trace() ** 0.5:.1f}",
             "at_rest": ekf.at_rest,
             "window_s": ekf.window / SECOND,
             "vehicle_law": f"{law.error_variance**0.5:.2f} m" if law.predicts_well else "none",
