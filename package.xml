@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>gyronet_ros</name>
-  <version>0.12.0</version>
+  <version>0.13.0</version>
   <description>Learned gyro correction (Gyro-Net) and inertial odometry (TLIO, RLIO) for ROS 2</description>
   <maintainer email="gyronet_ros@example.org">The gyronet_ros project</maintainer>
   <license file="LICENSE">Apache-2.0</license>

@@ -15,6 +15,7 @@ from support import (
     turned,
 )
 
+from gyronet_ros.ekf.aid_noise import RECEIVER, AidNoise
 from gyronet_ros.ekf.reading import Kind, Reading
 from gyronet_ros.imu.kalman import ACCEL_BIAS, GYRO_BIAS
 from gyronet_ros.imu.mounting import Mounting
@@ -115,6 +116,23 @@ def test_a_stated_rise_in_the_noise_counts_at_once():
     result = run(CAR.imu, readings)
     assert set(result.modes[result.index(20) :]) == {"aided"}
     assert map_errors(result, CAR, 20)[0][:, :3].max() < 2.0  # The fixes are off by up to 6 m.
+
+
+@pytest.mark.parametrize(("jitter", "drift"), [(0.2, 0.39), (0.5, 0.0), (0.35, 0.2), (0.05, 0.1)])
+def test_a_receivers_jitter_and_drift_are_told_apart(jitter, drift):
+    random, noise = np.random.default_rng(0), AidNoise(RECEIVER)
+    steps = np.diff(random.normal(0, jitter, (401, 3)), axis=0)
+    for step in steps + random.normal(0, drift * 0.2**0.5, (400, 3)):
+        noise.observe(step, 0.2, 1.0, quiet=False)
+    assert noise.jitter[0] ** 0.5 == pytest.approx(jitter, rel=0.25)
+    assert noise.drift[0] ** 0.5 == pytest.approx(drift, rel=0.25, abs=0.25 * jitter)
+
+
+def test_corrections_of_a_cars_tilt_and_heading_do_not_pass_for_its_receivers_drift():
+    recording = drive(40, start=-10.0)
+    result = run(recording.imu, fixes(recording, jitter=0.5))
+    assert result.modes[result.index(12)] == "aided"
+    assert result.odometer.ekf.aiding.aids[0].noise.drift[0] ** 0.5 < 0.15
 
 
 @pytest.mark.parametrize("start", [4.0, -10.0])

@@ -183,3 +183,20 @@ def test_a_runaway_is_set_aside_within_4_s(data, model, direction):
         )
         assert set(result.modes[result.index(start + 4) :]) == {"bridging"}, recording.name
         assert result.error(recording, start, start + 10) < 4  # The aid is off by 40 m.
+
+
+@pytest.mark.parametrize("rolls", [False, True])
+def test_a_car_that_follows_a_gentle_runaway_stays_within_its_covariance(data, rolls):
+    drive, push = drive_of("03_drive_0042", data)[:6000], np.array([0.06, 0.08, 0.0])
+    sound, rolling = outages.reference_aid(drive), load_rolling_network("wheeled")
+    start = aided.seconds(sound.readings[0]) + 25
+    aids = [sound._replace(readings=aided.running_away(sound.readings, start, direction=push))]
+    odometer, rows = Odometer(None, None, aids=aids, rolling=rolling if rolls else None), []
+    for stamp in islice(odometer.run(stream(drive.imu)), 0, None, 100):
+        elapsed = (stamp - sound.readings[0].stamp) / 1e9 - 25
+        if elapsed > 0 and odometer.ekf.aids_in_use:
+            away = 0.5 * np.linalg.norm(push) * elapsed**2
+            rows.append((away, odometer.ekf.odometry()[7:22:7].sum() ** 0.5))
+    away, sigmas = np.transpose(rows)
+    assert away.max() > 5
+    assert (away < 3 * sigmas).all()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gyronet_ros.ekf.aid_noise import AidNoise
+from gyronet_ros.ekf.aid_noise import AidNoise, NoiseKind
 from gyronet_ros.ekf.clones import Clones, Instant
 from gyronet_ros.ekf.parking import Parking
 from gyronet_ros.ekf.reading import AidSource, Kind, Reading
@@ -52,7 +52,7 @@ class Circumstances(NamedTuple):
 
 
 class Aid(ABC):
-    USUAL_JITTER: float  # m
+    NOISE: NoiseKind
     oriented: bool  # Whether it is known which way its steps point.
 
     def __init__(self, source: AidSource, index: int, state: EkfState, clones: Clones) -> None:
@@ -62,7 +62,7 @@ class Aid(ABC):
         self._rows = slice(self._at - 1, self._at + 3)  # The anchor's heading and position.
         pose = (source.mounting or Mounting()).inverse()
         self._rotation_imu_aid, self._arm = pose.rotation_base_imu, pose.imu_in_base
-        self.watch, self.noise = Watch(), AidNoise(self.USUAL_JITTER)
+        self.watch, self.noise = Watch(), AidNoise(self.NOISE)
         self.anchored: Reading | None = None  # The reading that the anchor belongs to.
         self.anchored_since = 0  # From when on its steps are unbroken.
         self.fused_at: int | None = None
@@ -71,6 +71,7 @@ class Aid(ABC):
         self._last: tuple[Reading, Point] | None = None
         self._usual_variance, self._stated_for, self._factor = 1.0, 0.0, 1.0
         self._way, self._corrected_by = np.zeros((2, 3))
+        self._pull = np.zeros(6)  # Its last correction of the velocity and the acceleration.
         forget(state.covariance, self._first, AID_CALIBRATION, 0.0)
         state.mean[self._first : self._first + AID_CALIBRATION] = 0.0
         self._expect(ARM, 3, GIVEN_ARM if source.mounting else ANY_ARM)
@@ -233,6 +234,7 @@ class Aid(ABC):
             observe(state.covariance, error, row, miss, variance)
         pull, expected = effect @ error[:POSITION], effect @ (before - motion) @ effect.T
         self.watch.fused(reading.stamp, period, pull, expected)
+        self._pull = pull
         self.anchored, self.fused_at = reading, reading.stamp
         return error
 

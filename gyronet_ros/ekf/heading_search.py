@@ -18,7 +18,7 @@ ANY_SPEED = 30.0  # m/s
 WANDER = 0.05  # m/s/sqrt(s) by which the filter's velocity may stray from a smooth error
 STRAYS_FOR = 5.0  # s, on wheels
 UNDER_WAY = 4.0  # The speed's chi-square beyond which it is known not to be in reverse.
-FOUND, ANY_ANGLE = 0.12, np.pi**2  # rad, 1 sigma; and a variance
+FOUND, ANY_ANGLE = 0.3, np.pi**2  # rad, 1 sigma; and a variance
 
 
 class _Row(NamedTuple):
@@ -44,15 +44,18 @@ class Fit(NamedTuple):
     variance: float = np.inf
     veered: float = 0.0  # The variance by which the angle has changed since those fixes.
     noise: np.ndarray = NOISES[-1]
+    surprises: np.ndarray = np.zeros(len(NOISES))  # Each one's negative log odds.
 
 
 class HeadingSearch:
-    def __init__(self) -> None:
+    def __init__(self, earlier: "HeadingSearch | None" = None) -> None:
+        """An earlier one has had a useless path, but the same receiver."""
+        self._prior = (earlier.fit if earlier else Fit()).surprises
         self._rows: deque[_Row] = deque(maxlen=FIXES)
         self._old_rows: deque[_Row] = deque(maxlen=OLD_FIXES)
         self._batch: list[_Row] = []
         self._closed_at = 0
-        self.fit = Fit()
+        self.fit: Fit = Fit()
 
     @property
     def found(self) -> bool:
@@ -86,13 +89,13 @@ class HeadingSearch:
         if len(rows) < FEWEST:
             return
         errors = _errors(state, rolls)
-        self.fit = _fit(rows, len(stamps), errors)
+        self.fit = _fit(rows, len(stamps), errors, self._prior)
         if old and errors.stretched and not self.found:
-            longer = _fit([*old, *rows], len(stamps), errors)
+            longer = _fit([*old, *rows], len(stamps), errors, self._prior)
             self.fit = min(self.fit, longer, key=lambda fit: fit.variance)
 
 
-def _fit(rows: Sequence[_Row], count: int, errors: _OwnErrors) -> Fit:
+def _fit(rows: Sequence[_Row], count: int, errors: _OwnErrors, prior: np.ndarray) -> Fit:
     """Each row has `count` fixes. Level positions are complex, so that a turn is a factor."""
     stamps, fixes, owns = (np.subtract(x[:-1], x[-1]) for x in zip(*rows, strict=True))
     pair, ages = np.column_stack([x[:, :2] @ [1, 1j] for x in (fixes, owns)]), -stamps / SECOND
@@ -106,7 +109,10 @@ def _fit(rows: Sequence[_Row], count: int, errors: _OwnErrors) -> Fit:
     scales = abs(agreements) / (own_squares.real + 1e-9) if errors.stretched else 1.0
     sureness = scales * abs(agreements)
     surprises = 0.5 * (squares + scales**2 * own_squares).real - sureness
-    surprises += np.linalg.slogdet(covariances)[1]
+    surprises += np.linalg.slogdet(covariances)[1] + np.tile(prior, len(errors.speeds))
+    # The angle and the scale are fitted too, and with few rows they take up much of the noise.
+    surprises += 0.5 * np.log1p(ANY_ANGLE * sureness)
+    surprises += 0.5 * np.log1p(own_squares.real) * errors.stretched
     best = surprises.argmin()
     chances, apart = (
         np.exp(surprises[best] - surprises),
@@ -114,9 +120,10 @@ def _fit(rows: Sequence[_Row], count: int, errors: _OwnErrors) -> Fit:
     )
     variances = 1.0 / (sureness + 1.0 / ANY_ANGLE) + apart**2
     angle, veered = float(np.angle(agreements[best])), errors.turning * np.mean(ages**2)
-    return Fit(
-        angle, float(chances @ variances / chances.sum()), veered, NOISES[best % len(NOISES)]
-    )
+    # As for Student's t: with few rows, a fit that looks sure has often met little of the noise.
+    variance = float(chances @ variances / chances.sum()) * (len(rows) - 2) / (len(rows) - 4)
+    by_noise = surprises.reshape(-1, len(NOISES)).min(axis=0) - surprises[best]
+    return Fit(angle, variance, veered, NOISES[best % len(NOISES)], by_noise)
 
 
 def _wander(ages: np.ndarray, on_wheels: bool) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from transforms3d.quaternions import quat2mat
 
 from gyronet_ros.ekf.aid import CURVATURE, GATE, SCALE, TURN, TURN_SCALE, Aid, Circumstances, Point
+from gyronet_ros.ekf.aid_noise import ODOMETRY
 from gyronet_ros.ekf.reading import Kind, Reading
 from gyronet_ros.ekf.rolling_update import LAG
 from gyronet_ros.ekf.watch import UNFELT
@@ -36,7 +37,7 @@ class Step(NamedTuple):
 
 
 class OdometryAid(Aid):
-    USUAL_JITTER = 0.1
+    NOISE = ODOMETRY
     oriented = True
     _heading_variance = FIRST_HEADING**2  # Of the turn in one step.
     _steps = 0

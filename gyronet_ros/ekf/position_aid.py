@@ -3,6 +3,7 @@
 import numpy as np
 
 from gyronet_ros.ekf.aid import GATE, Aid, Circumstances, Point
+from gyronet_ros.ekf.aid_noise import RECEIVER
 from gyronet_ros.ekf.course import Course
 from gyronet_ros.ekf.heading_search import HeadingSearch
 from gyronet_ros.ekf.reading import Reading
@@ -13,12 +14,12 @@ from gyronet_ros.imu.samples import SECOND
 
 SPEED_SPAN, STALE_CHORD = SECOND * 9 // 10, 2 * SECOND
 SPEED_SIGMA = 0.5  # m/s: for the fixes' noise
-HASTE = 3.0  # on a found heading's variance: the search ends with the first fit that looks sure.
+HASTE = 1.5  # on a found heading's variance: the search ends with the first fit that looks sure.
 RELAPSE = 10 * SECOND  # If it is set aside again this soon, its heading is sought anew.
 
 
 class PositionAid(Aid):
-    USUAL_JITTER = 10.0
+    NOISE = RECEIVER
     search: HeadingSearch | None = None  # While the heading is unknown.
     velocity = np.zeros(3)  # Between the last two fixes, in their frame.
     _chord_from: tuple[Reading, Point] | None = None
@@ -26,6 +27,7 @@ class PositionAid(Aid):
     _chord: tuple[int, Told] | None = None  # The last one's middle, and what it shows.
     _path = np.zeros(3)  # The sum of the filter's steps: a correction of its position is no motion.
     _left = np.zeros(3)  # From the last fix's point on the vehicle to the anchor.
+    _rotation, _turned = np.eye(3), np.zeros(3)  # At the last step; and m/s by all its changes.
     oriented, _taken_at = False, -RELAPSE
 
     def rotation_map_world(self) -> np.ndarray:
@@ -37,7 +39,7 @@ class PositionAid(Aid):
 
     def forget_heading(self) -> None:
         """The filter's path so far doesn't show it."""
-        self.oriented, self.search = False, HeadingSearch()
+        self.oriented, self.search = False, HeadingSearch(self.search)
 
     def tell(self, now: int) -> Told | None:
         """Once for each chord between two fixes, unless they have stopped."""
@@ -70,10 +72,8 @@ class PositionAid(Aid):
         assert self.anchored
         state, rotation = self._state, self._state.rotations[1 + self.slot]
         if self._last:
-            felt = point.inertial - self._last[1].inertial
-            self.noise.observe(
-                rotation @ step - felt, period, self._factor, now.quiet and not self.moving
-            )
+            difference = self._difference(step, point, period)
+            self.noise.observe(difference, period, self._factor, now.quiet and not self.moving)
         step = rotation @ (reading.values - self.anchored.values)
         span = (reading.stamp - self.anchored.stamp) / SECOND
         residual, rows = self._residual(point)
@@ -101,14 +101,26 @@ class PositionAid(Aid):
         state.part(self._at)[:] += step
         self._move_anchor(moved, np.r_[0.0, drift])
         error = self._update(reading, span, rows[1:], residual, jitter)
+        self.noise.accelerate(self._pull[3:])  # Noisy fixes shake the tilt, and that isn't drift.
         # On wheels the velocity turns with the vehicle, whichever way the fixes have pulled it.
         heading_at = ATTITUDE + 2 if now.rolls else self._at - 1
-        state.carry_heading(heading_at, error)
+        if not now.rolls:
+            state.carry_heading(heading_at, error)
         # Nor may that noise come in by the anchor's correction, beyond the vehicle's own.
         closed = rows[1:] @ error
         self._move_anchor(self._swing(closed, heading_at), np.zeros(4))
         self._left = residual - closed
         return error
+
+    def _difference(self, step: np.ndarray, point: Point, period: float) -> np.ndarray:
+        """The fixes' step less the IMU's own. A correction of the heading turns the fixes'
+        velocity, which is no noise of theirs."""
+        assert self._last
+        rotation = self._state.rotations[1 + self.slot]
+        turned = (rotation - self._rotation) @ rotation.T @ point.instant.velocity
+        self._turned, self._rotation = self._turned + turned, rotation.copy()
+        felt = point.inertial - self._last[1].inertial
+        return np.asarray(rotation @ step - felt - period * self._turned)
 
     def _swing(self, way: np.ndarray, heading_at: int) -> np.ndarray:
         """The Jacobian of an anchor that goes that way, in a frame with that heading."""

@@ -7,8 +7,9 @@ from gyronet_ros.ekf.settings import EkfSettings
 from gyronet_ros.imu.rotations import length
 
 UNCALIBRATED = 2.0  # How much worse a gyro's scale is without a model.
-TIPPING = 16.0  # The same for the tilt, while nothing checks the gyro either.
-TAUGHT_TIPPING = 10.0  # Once an aid has, and then only for turns about the level axes.
+# The same for the tilt, while nothing checks the gyro either. Once an aid has, only turns about the
+# level axes tip it.
+TIPPING = 16.0
 ACCEL_SHARE = 0.3  # of the velocity's walk against an aid; the rest is put down to the aid.
 SHAKEN = np.array([0.1, 0.03])  # sqrt(s): the force's and the rate's noise, over their jolts
 SLIP_ANGLE = 2e-3  # rad/sqrt(s) by which the tyres' own angle of slip walks
@@ -57,7 +58,7 @@ class ProcessNoise:
     def follow_checks(self, checked: bool, taught: bool, displaced: bool) -> None:
         """An aid or the wheels show how good the gyro is. Displacements are too rough for that."""
         alone = displaced and not (checked or taught)
-        tipping = TIPPING * alone, TAUGHT_TIPPING * (taught and not checked)
+        tipping = TIPPING * alone, TIPPING * (taught and not checked)
         if tipping != self._tipping:
             self._tipping = tipping
             self._update()
