@@ -123,12 +123,14 @@ def test_a_gentle_runaway_is_inside_the_covariance_before_it_is_named(push, mode
     assert result.said[result.index(22)] == "aided by aid0"
     for end in range(21, 45):
         assert result.error(FLIGHT, 20, end) < 3 * position_sigma(result, end), end
+        if result.modes[row := result.index(end)] == "aided":
+            assert push * (end - 20) < 3 * result.odometry[row, 49:64:7].sum() ** 0.5, end
 
 
 def test_a_disputed_velocity_is_inside_the_twists_covariance():
     result = run(FLIGHT.imu, running_away(POSES, 22, direction=(0.07, 0, 0)))
     sound, disputed = (result.odometry[result.index(x), 49:64:7].sum() ** 0.5 for x in (21, 40))
-    assert sound < 0.1
+    assert sound < disputed / 5
     assert disputed == pytest.approx(0.07 * 18, rel=0.4)
 
 
@@ -136,6 +138,7 @@ def test_a_disputed_velocity_is_inside_the_twists_covariance():
 def test_no_way_is_in_doubt_beside_a_second_aid_or_in_the_map(others, absolute):
     result = run(FLIGHT.imu, POSES, *others, absolute=absolute)
     assert result.odometer.ekf.second_opinion.position_spread.trace() < 0.01**2
+    assert result.odometry[result.index(21), 49:64:7].sum() ** 0.5 < 0.1
 
 
 def test_the_doubt_about_a_lone_aid_fades_while_the_displacements_agree():

@@ -26,7 +26,7 @@ class Dispute:
         self.miss, self._covariance = np.zeros(3), np.zeros((3, 3))  # The means, in the world.
         self.way = UnconfirmedWay()
         self._open = self._irreconcilable = False
-        self._heard_at, self._window = 0, SECOND
+        self._heard_at, self._velocity = 0, np.zeros(3)  # The mean miss in m/s, noted ones too.
         self._peak, self._peaked_at = 0.0, 0
 
     def is_heard(self, now: int) -> bool:
@@ -35,16 +35,17 @@ class Dispute:
     def is_open(self, now: int) -> bool:
         return self._open and self.is_heard(now)
 
-    def velocity(self, now: int) -> np.ndarray:
-        """That is in dispute."""
-        return self.miss * (self.is_open(now) * SECOND / self._window)
+    def velocity(self, now: int, unchecked: bool) -> np.ndarray:
+        """That is unconfirmed."""
+        return self._velocity * (self.is_heard(now) and (self._open or unchecked))
 
     def is_growing(self, now: int) -> bool:
         return self.is_open(now) and now - self._peaked_at < PATIENCE
 
     def note(self, stamp: int, miss: np.ndarray, window: int, unchecked: bool) -> None:
         """As `follow`, of a miss that can open no dispute."""
-        self._heard_at, self._open = stamp, False
+        self._hear(stamp, miss, window)
+        self._open = False
         self.way.add(unchecked * miss * UPDATE_PERIOD / window)
         self.way.confirm(UPDATE_PERIOD / SECOND)
 
@@ -55,7 +56,7 @@ class Dispute:
         `unchecked`, each miss may be its error; else only those of an open dispute."""
         if not self.is_heard(stamp):
             self._covariance = covariance.copy()
-        self._heard_at, self._window = stamp, window
+        self._hear(stamp, miss, window)
         self.miss += GAIN * (miss - self.miss)
         self._covariance += GAIN * (covariance - self._covariance)
         size = chi_square(self.miss, self._covariance + FLOOR**2 * np.eye(3))
@@ -69,3 +70,7 @@ class Dispute:
                 self.way.keep()
             self.way.confirm(math.inf if was_open and not unchecked else UPDATE_PERIOD / SECOND)
         self._irreconcilable = self._open and (self._irreconcilable or size > IRRECONCILABLE)
+
+    def _hear(self, stamp: int, miss: np.ndarray, window: int) -> None:
+        self._heard_at = stamp
+        self._velocity += GAIN * (miss * SECOND / window - self._velocity)

@@ -152,7 +152,7 @@ class Ekf:
             frame.rotation @ opinion.position_spread @ frame.rotation.T
             if aided
             else self.remounted.position_spread,
-            opinion.disputed_velocity,
+            opinion.unconfirmed_velocity,
             np.pi**2 if mirrored else self._adoption.heading_variance,
         )
         return output.odometry(

@@ -101,7 +101,7 @@ def _odometry(
     rotation_base_imu: np.ndarray,
     imu_in_base: np.ndarray,
     extra: np.ndarray,
-    disputed: np.ndarray,
+    doubted: np.ndarray,
     least_heading_variance: float,
 ) -> np.ndarray:
     rotation_base_world = product(rotation_base_imu, rotation_world_imu.T.copy())
@@ -125,7 +125,7 @@ def _odometry(
     core = covariance[:CORE, :CORE].copy()
     widen(core, GYRO_BIAS, gyro_variance)  # A sample's noise acts on the twist as the bias does.
     for axis in range(3):
-        add(core[VELOCITY + axis, VELOCITY : VELOCITY + 3], disputed, disputed[axis])
+        add(core[VELOCITY + axis, VELOCITY : VELOCITY + 3], doubted, doubted[axis])
     spread = product(jacobian, product(jacobian, core).T.copy())
 
     result = np.empty(85)

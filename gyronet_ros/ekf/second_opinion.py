@@ -41,8 +41,8 @@ class SecondOpinion:
         self._state, self._dispute = state, Dispute()
         self._unfelt = False  # Whether the IMU may not have felt what is disputed.
         self._unfelt_way = UnconfirmedWay()
-        # In the world frame: the covariance of all that is unconfirmed, and a velocity in dispute.
-        self.position_spread, self.disputed_velocity = np.zeros((3, 3)), np.zeros(3)
+        # In the world frame: the covariance of the unconfirmed way, and such a velocity.
+        self.position_spread, self.unconfirmed_velocity = np.zeros((3, 3)), np.zeros(3)
         self._known = False  # The filter's velocity.
         self._restart()
 
@@ -74,8 +74,8 @@ class SecondOpinion:
             self._dispute.way.keep()
             self._unfelt_way.keep()
         self.position_spread = self._dispute.way.covariance + self._unfelt_way.covariance
-        disputed = self._dispute.velocity(stamp) * bool(aids)
-        self.disputed_velocity = max(disputed, self._gains[0] * self._suspected, key=length)
+        disputed = self._dispute.velocity(stamp, _unchecked(aids)) * bool(aids)
+        self.unconfirmed_velocity = max(disputed, self._unfelt_velocity, key=length)
 
     def hear_displacement(
         self, update: DisplacementUpdate, window: int, aids: Sequence[Aid], stamp: int
@@ -113,17 +113,17 @@ class SecondOpinion:
         unfelt = min(beyond, min(others) / CONFIRMING) / gained
         self._suspected = unfelt > SUSPICION * self._sigma + SPEED_FLOOR
         certain = unfelt > CERTAINTY * self._sigma + LAPSE * sigma + SPEED_FLOOR
+        sole_witness = _unchecked([aid]) and not self._dispute.is_heard(stamp)
+        share = 1.0 if self._suspected else sole_witness * max(unfelt, 0.0) / gained
+        self._unfelt_velocity = share * self._gains[0]
         if certain or (self._suspected and self._dispute.is_open(stamp)):
             aid.watch.convict(stamp)
-        elif self._suspected:
-            self._unfelt_way.add(BLOCK * self._gains[0])
-        else:
-            self._unfelt_way.confirm(BLOCK)
-            if _unchecked([aid]) and not self._dispute.is_heard(stamp):
-                self._unfelt_way.add(BLOCK * self._gains[0] * max(unfelt, 0.0) / gained)
+            return
+        self._unfelt_way.confirm(BLOCK * (not self._suspected))
+        self._unfelt_way.add(BLOCK * self._unfelt_velocity)
 
     def _restart(self) -> None:
-        self._gains, self._sigma = np.zeros((4, 3)), 0.0
+        self._gains, self._sigma, self._unfelt_velocity = np.zeros((4, 3)), 0.0, np.zeros(3)
         self._velocity, self._suspected = self._state.part(VELOCITY).copy(), False
         self._rotation = self._state.rotations[0].copy()
 
